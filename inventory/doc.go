@@ -1,0 +1,19 @@
+// Package inventory keeps stock so that a shop never sells more than it has.
+//
+// An [Engine] takes a lock for each product that a request names. Requests whose locks it holds
+// form a batch: it reads their rows in one snapshot, decides them in memory in arrival order,
+// commits them in one transaction, answers, and releases. Any number of engines may share one
+// [Store] and one lock back end.
+//
+// The locks make engines, and other programs, take turns. The count does not rest on them: a write
+// takes effect only if every row is still as it was read, so a lost lock costs a retry.
+//
+// An order is confirmed at once, or held for a time:
+//
+//	held      → confirmed, cancelled or expired
+//	confirmed → cancelled
+//	expired   → confirmed, if the stock and the customer's limit still allow it
+//
+// A call that is turned down returns a [*Refusal]. After [ErrUnavailable], or the end of the call's
+// context, the outcome is unknown, and it is safe to make the same call again.
+package inventory

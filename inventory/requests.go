@@ -1,0 +1,74 @@
+package inventory
+
+import "time"
+
+// Setting creates a product or changes it. What is nil stays as it is.
+type Setting struct {
+	SKU    string `json:"-"`
+	OnHand *int64 `json:"on_hand,omitempty"`
+	// Available, given instead of OnHand, leaves that many for sale beside what is held.
+	Available *int64 `json:"available,omitempty"`
+	// LimitPerCustomer and LimitSince are removed by their zero values.
+	LimitPerCustomer *int64     `json:"limit_per_customer,omitempty"`
+	LimitSince       *time.Time `json:"limit_since,omitempty"`
+	// IfVersion refuses the setting unless the product has this version. One that does not exist has 0.
+	IfVersion *int64 `json:"if_version,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+}
+
+// Adjustment adds to a product's stock or takes from it, once for each ID of that product.
+type Adjustment struct {
+	SKU    string `json:"-"`
+	ID     string `json:"id"`
+	Delta  int64  `json:"delta"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Bulk changes many products, each independently of the others, and creates those that are new.
+type Bulk struct {
+	// ID makes each Delta an [Adjustment] with that ID. Several Bulks may share one.
+	ID     string `json:"id,omitempty"`
+	Reason string `json:"reason,omitempty"`
+	// DryRun tells what would happen, and takes no lock and writes nothing.
+	DryRun  bool     `json:"dry_run,omitempty"`
+	Changes []Change `json:"changes"`
+}
+
+// Change is one member of a [Bulk]. It has exactly one of the three counts.
+type Change struct {
+	SKU       string `json:"sku"`
+	OnHand    *int64 `json:"on_hand,omitempty"`
+	Available *int64 `json:"available,omitempty"`
+	Delta     *int64 `json:"delta,omitempty"`
+}
+
+// Item is a quantity of one product.
+type Item struct {
+	SKU      string `json:"sku"`
+	Quantity int64  `json:"quantity"`
+}
+
+// Cart asks for an order: all of its items or none, once for each ID.
+type Cart struct {
+	ID       string `json:"id"`
+	Items    []Item `json:"items"`
+	Customer string `json:"customer,omitempty"`
+	// HoldSeconds, unless zero, holds the items for that long instead of selling them.
+	HoldSeconds int64 `json:"hold_seconds,omitempty"`
+}
+
+// Return takes back part of a confirmed order, once for each ID of that order.
+type Return struct {
+	OrderID string `json:"-"`
+	ID      string `json:"id"`
+	Items   []Item `json:"items"`
+	// Restock puts the units on sale again.
+	Restock bool `json:"restock"`
+}
+
+// Paging chooses a page of a list. Its zero value is the first [DefaultPageSize] members.
+type Paging struct {
+	// After is the Next of the page before.
+	After string
+	Limit int
+}
