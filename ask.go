@@ -1,0 +1,76 @@
+package holdfast
+
+import (
+	"context"
+	"time"
+)
+
+// listTime bounds a listing, a revocation or a break once the back end has been reached.
+const listTime = 30 * time.Second
+
+// Ping returns nil if the back end answers now. It suits a readiness check.
+func (l *Locker) Ping(ctx context.Context) error {
+	l.mu.Lock()
+	s, err := l.current, l.unavailable()
+	l.mu.Unlock()
+	switch {
+	case l.ctx.Err() != nil:
+		return ErrClosed
+	case s == nil:
+		return err
+	}
+	return s.renew(ctx)
+}
+
+// ask makes a driver call that waits for no lock, and gives up on a back end that stays silent.
+func (l *Locker) ask(ctx context.Context, call func(context.Context, *session) error) error {
+	bounded, cancel := context.WithTimeout(ctx, listTime)
+	defer cancel()
+	l.mu.Lock()
+	patience := l.patience()
+	l.mu.Unlock()
+	go func() { // a long listing may outlast our patience, so long as heartbeats are answered
+		for sleep(bounded, patience) {
+			if l.Ping(bounded) != nil {
+				cancel()
+			}
+		}
+	}()
+
+	err := l.onLiveSession(bounded, call)
+	if err != nil && ctx.Err() == nil && bounded.Err() != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.unavailable()
+	}
+	return err
+}
+
+// onLiveSession makes the call again, through outages and on new sessions, until it has an answer.
+func (l *Locker) onLiveSession(ctx context.Context, call func(context.Context, *session) error) error {
+	for {
+		l.mu.Lock()
+		s, err := l.useSession(ctx)
+		l.mu.Unlock()
+		if err != nil {
+			return err
+		}
+		if answered, err := s.use(ctx, call); answered {
+			return err
+		}
+	}
+}
+
+// use makes the call until it has an answer or ctx or the session ends, and then drops one user.
+func (s *session) use(ctx context.Context, call func(context.Context, *session) error) (answered bool, err error) {
+	defer func() {
+		s.locker.mu.Lock()
+		defer s.locker.mu.Unlock()
+		s.done()
+	}()
+	both, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.ctx, cancel)()
+	err = s.retry(both, func(ctx context.Context) error { return call(ctx, s) })
+	return err == nil || s.ctx.Err() == nil && ctx.Err() == nil, err
+}

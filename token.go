@@ -1,0 +1,40 @@
+package holdfast
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// Token is a fencing token. Those of a name's exclusive grants rise strictly, so a resource that
+// remembers the highest that it has seen can refuse a former holder. A shared token orders only
+// against exclusive ones, and a semaphore's token fences nothing.
+//
+// In JSON it is a string, because it can exceed what a JavaScript number holds exactly.
+type Token int64
+
+const (
+	grantsPerTurn = 1024
+	maxTerm       = math.MaxInt64 / grantsPerTurn
+)
+
+// newToken combines the back end's term with the grant's index in its turn.
+func newToken(term int64, grant int) Token { return Token(term*grantsPerTurn + int64(grant)) }
+
+func (t Token) term() int64 { return int64(t) / grantsPerTurn }
+
+// String returns the token in decimal.
+func (t Token) String() string { return strconv.FormatInt(int64(t), 10) }
+
+// MarshalText returns the token in decimal.
+func (t Token) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
+// UnmarshalText reads a token in decimal.
+func (t *Token) UnmarshalText(text []byte) error {
+	n, err := strconv.ParseUint(string(text), 10, 63)
+	if err != nil {
+		return fmt.Errorf("%w: %q is not a token", ErrInvalid, text)
+	}
+	*t = Token(n)
+	return nil
+}
