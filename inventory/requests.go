@@ -40,6 +40,9 @@ type Change struct {
 	OnHand    *int64 `json:"on_hand,omitempty"`
 	Available *int64 `json:"available,omitempty"`
 	Delta     *int64 `json:"delta,omitempty"`
+	// LimitPerCustomer and LimitSince are those of a [Setting]. They cannot go with Delta.
+	LimitPerCustomer *int64     `json:"limit_per_customer,omitempty"`
+	LimitSince       *time.Time `json:"limit_since,omitempty"`
 }
 
 // Item is a quantity of one product.
