@@ -62,6 +62,9 @@ func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 // Hold is a black hole as TCP has it: bytes and closes are kept back, and arrive after Heal.
 func (p *Proxy) Hold(dir Direction) { p.change(func() { p.faults.hold |= dir }) }
 
+// Release ends a Hold in one direction, and leaves the other faults in place.
+func (p *Proxy) Release(dir Direction) { p.change(func() { p.faults.hold &^= dir }) }
+
 // Drop discards bytes and closes. Heal resets the connections that lost any.
 func (p *Proxy) Drop(dir Direction) { p.change(func() { p.faults.drop |= dir }) }
 

@@ -77,12 +77,30 @@ func (e *Ensemble) Leader(ctx context.Context) (int, error) {
 
 // Isolate cuts a member off from the others, silently, while its clients still reach it.
 func (e *Ensemble) Isolate(member int) {
+	e.Mute(member)
+	e.Deafen(member)
+}
+
+// Mute holds back all that a member sends to the others.
+func (e *Ensemble) Mute(member int) { e.each(member, faultnet.Requests, (*faultnet.Proxy).Hold) }
+
+// Deafen holds back all that the others send to a member.
+func (e *Ensemble) Deafen(member int) { e.each(member, faultnet.Replies, (*faultnet.Proxy).Hold) }
+
+// Undeafen undoes Deafen alone.
+func (e *Ensemble) Undeafen(member int) { e.each(member, faultnet.Replies, (*faultnet.Proxy).Release) }
+
+// each changes a member's links: in one direction on those that it dials, in the other on the rest.
+func (e *Ensemble) each(member int, dir faultnet.Direction, change func(*faultnet.Proxy, faultnet.Direction)) {
 	if e.links == nil {
-		panic("servers: Isolate needs EnsembleOptions.Proxied")
+		panic("servers: partitions need EnsembleOptions.Proxied")
 	}
 	for _, link := range e.links {
-		if link.from == member || link.to == member {
-			link.Hold(faultnet.Both)
+		switch member {
+		case link.from:
+			change(link.Proxy, dir)
+		case link.to:
+			change(link.Proxy, faultnet.Both&^dir)
 		}
 	}
 }

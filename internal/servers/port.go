@@ -26,7 +26,7 @@ func ReservePort() (*Port, error) {
 	var config net.ListenConfig
 	var err error
 	for range 100 {
-		port := &Port{Number: firstPort + rand.IntN(portCount)} //nolint:gosec // not a secret
+		port := &Port{Number: firstPort + rand.IntN(portCount)}
 		if port.claim, err = config.ListenPacket(context.Background(), "udp", port.Addr()); err != nil {
 			continue
 		}

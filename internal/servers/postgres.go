@@ -89,7 +89,7 @@ func StartPgBouncer(ctx context.Context, pg *Postgres, settings ...string) (*Pro
 		}, settings...)
 		file := p.file("pgbouncer.ini")
 		return Command{Path: program, Args: []string{file}, Ready: p.Accepts},
-			os.WriteFile(file, []byte(strings.Join(config, "\n")+"\n"), 0o644) //nolint:gosec // it runs as another user
+			os.WriteFile(file, []byte(strings.Join(config, "\n")+"\n"), 0o644)
 	})
 }
 

@@ -36,7 +36,7 @@ func (p *Process) dropRoot() error {
 	if err := errors.Join(uidErr, gidErr); err != nil {
 		return err
 	}
-	p.user = &account{Uid: uint32(uid), Gid: uint32(gid)} //nolint:gosec // ids are 32 bits wide
+	p.user = &account{Uid: uint32(uid), Gid: uint32(gid)}
 	return os.Chown(p.Dir, uid, gid)
 }
 

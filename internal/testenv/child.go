@@ -31,7 +31,7 @@ func Child(tb testing.TB, role Role, args ...string) *exec.Cmd {
 	tb.Helper()
 	command, err := role.Command(args...)
 	Check(tb, err)
-	cmd := exec.CommandContext(tb.Context(), command.Path, command.Args...) //nolint:gosec // our own binary
+	cmd := exec.CommandContext(tb.Context(), command.Path, command.Args...)
 	cmd.Env = append(os.Environ(), command.Env...)
 	cmd.Stderr = os.Stderr
 	return cmd
@@ -75,7 +75,7 @@ var binary = Shared(func(ctx context.Context) (builtFile, error) {
 	if runtime.GOOS == "windows" {
 		file += ".exe"
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-o", string(file), "github.com/holdfast-go/holdfast/cmd/holdfast") //nolint:gosec // our own path
+	build := exec.CommandContext(ctx, "go", "build", "-o", string(file), "github.com/holdfast-go/holdfast/cmd/holdfast")
 	if output, err := build.CombinedOutput(); err != nil {
 		file.Close()
 		return "", fmt.Errorf("build holdfast: %w\n%s", err, output)
