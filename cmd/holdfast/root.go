@@ -23,7 +23,7 @@ A flag can also come from the environment: HOLDFAST_LOCKS for --locks, and so on
 		SilenceErrors: true,
 	}
 	root.AddCommand(
-	// One line for each command.
+		newStockCommand(),
 	)
 	return root
 }

@@ -1,0 +1,229 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-go/holdfast/internal/stockclient"
+	"github.com/holdfast-go/holdfast/inventory"
+	"github.com/holdfast-go/holdfast/inventory/stockcsv"
+)
+
+// rowsShown bounds the lists of refused and skipped rows that are printed for people.
+const rowsShown = 20
+
+// stockImport is one run of "stock import".
+type stockImport struct {
+	file        stockcsv.Options
+	add, dryRun bool
+	id, reason  string
+}
+
+// importReport is what an import did, or would do.
+type importReport struct {
+	Mode        string          `json:"mode"` // "set" or "add"
+	DryRun      bool            `json:"dry_run"`
+	SKUColumn   string          `json:"sku_column"`
+	CountColumn string          `json:"count_column"`
+	Products    int             `json:"products"`
+	Created     int             `json:"created"`
+	Updated     int             `json:"updated"`
+	Unchanged   int             `json:"unchanged"`
+	Skipped     []stockcsv.Skip `json:"skipped"`
+}
+
+func newStockImportCommand(f *stockFlags) *cobra.Command {
+	var im stockImport
+	cmd := &cobra.Command{
+		Use:   "import FILE",
+		Short: "Set stock from a CSV or TSV file, or add to it",
+		Long: `Set each product's count on hand from a CSV or TSV file, or with --add, add to it.
+
+The file may be a spreadsheet's, or an export from Shopify, WooCommerce or Magento; "-" is
+standard input. All of it is checked before anything is written. Products that it does not
+name stay as they are, and so do holds.`,
+		Example: `  holdfast stock import stocktake.csv --dry-run
+  holdfast stock import inventory_export.csv --sum
+  holdfast stock import delivery.csv --add --id delivery-4711`,
+		Args: cobra.ExactArgs(1),
+		RunE: f.withClient(func(cmd *cobra.Command, client *stockclient.Client, args []string) error {
+			if im.add != (im.id != "") {
+				return usageErrorf("--add and --id go together: the id, such as a delivery's number, is what keeps a second run from adding again")
+			}
+			report, err := im.run(cmd, client, args[0])
+			if err != nil {
+				return err
+			}
+			if f.json {
+				return printJSON(cmd.OutOrStdout(), report)
+			}
+			return report.print(cmd.OutOrStdout())
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&im.dryRun, "dry-run", false, "check the file against the server, and write nothing")
+	flags.BoolVar(&im.add, "add", false, "add the counts to the stock instead of setting it; needs --id")
+	flags.StringVar(&im.id, "id", "", "the `ID` under which --add counts only once for each product")
+	flags.StringVar(&im.reason, "reason", "", "the `TEXT` to record in the ledger (default: the file's name)")
+	flags.BoolVar(&im.file.Sum, "sum", false, "add up the rows of a repeated SKU, as for several locations")
+	flags.StringVar(&im.file.SKUColumn, "sku-column", "", "the `NAME` of the column of SKUs")
+	flags.StringVar(&im.file.CountColumn, "count-column", "", "the `NAME` of the column of counts")
+	flags.StringVar(&im.file.Encoding, "encoding", "utf-8", "the `NAME` of the file's encoding, such as gbk or windows-1252")
+	flags.Func("decimal-mark", "the `MARK` before decimals: point (1,250.00) or comma (1.250,00)", func(text string) error {
+		im.file.DecimalMark = map[string]rune{"point": '.', ".": '.', "comma": ',', ",": ','}[strings.ToLower(text)]
+		if im.file.DecimalMark == 0 {
+			return errors.New("expected point or comma")
+		}
+		return nil
+	})
+	return cmd
+}
+
+func (im *stockImport) run(cmd *cobra.Command, client *stockclient.Client, path string) (*importReport, error) {
+	name := filepath.Base(path)
+	if path == "-" {
+		name = "standard input"
+	}
+	if im.reason == "" {
+		im.reason = "import of " + printable(name)
+	}
+	sheet, err := im.read(cmd, path)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was imported from %s:\n%w", name, err)
+	}
+	report := &importReport{
+		Mode: map[bool]string{false: "set", true: "add"}[im.add], DryRun: im.dryRun,
+		SKUColumn: sheet.SKUColumn, CountColumn: sheet.CountColumn,
+		Products: len(sheet.Products), Skipped: append([]stockcsv.Skip{}, sheet.Skipped...),
+	}
+	// A rehearsal finds what the server would refuse, and what needs no lock because it is already so.
+	changes := make([]*stockcsv.Product, len(sheet.Products))
+	for i := range changes {
+		changes[i] = &sheet.Products[i]
+	}
+	if changes, err = im.pass(cmd, client, changes, true, report); err != nil {
+		return nil, fmt.Errorf("nothing was imported from %s:\n%w", name, err)
+	}
+	if im.dryRun {
+		return report, nil
+	}
+	report.Created, report.Updated = 0, 0
+	if written, err := im.pass(cmd, client, changes, false, report); err != nil {
+		return nil, fmt.Errorf("only part of %s was imported (at least %s of %s); the same command again finishes it:\n%w",
+			name, grouped(len(written)), plural(len(changes), "change", "changes"), err)
+	}
+	return report, nil
+}
+
+// read reads the file, unless the command is interrupted while it waits for input.
+func (im *stockImport) read(cmd *cobra.Command, path string) (*stockcsv.Sheet, error) {
+	file, size := cmd.InOrStdin(), int64(0)
+	if path != "-" {
+		opened, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer opened.Close()
+		if info, err := opened.Stat(); err == nil {
+			size = info.Size()
+		}
+		file = opened
+	}
+	if size > 0 {
+		bar := newProgress(cmd, "Reading ", size)
+		defer bar.Finish() //nolint:errcheck // only clears the line
+		file = io.TeeReader(file, bar)
+	}
+	var sheet *stockcsv.Sheet
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		sheet, err = stockcsv.Read(file, &im.file)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return sheet, err
+	case <-cmd.Context().Done():
+		return nil, context.Cause(cmd.Context())
+	}
+}
+
+// pass sends the products, counts their outcomes in the report, and returns those that change, in
+// SKU order: a database writes neighbouring keys fastest.
+func (im *stockImport) pass(cmd *cobra.Command, client *stockclient.Client, products []*stockcsv.Product, rehearsal bool, report *importReport) ([]*stockcsv.Product, error) {
+	bar := newProgress(cmd, map[bool]string{true: "Checking", false: "Writing "}[rehearsal], int64(len(products)))
+	defer bar.Finish() //nolint:errcheck // only clears the line
+	slices.SortFunc(products, func(a, b *stockcsv.Product) int { return strings.Compare(a.SKU, b.SKU) })
+
+	var changed []*stockcsv.Product
+	var refusals []error
+	refused := 0
+	like := inventory.Bulk{ID: im.id, Reason: im.reason, DryRun: rehearsal}
+	err := stockclient.Apply(cmd.Context(), client, like, products, im.change, func(p *stockcsv.Product, outcome inventory.Outcome) {
+		_ = bar.Add(1)
+		switch outcome.Result {
+		case inventory.Created:
+			report.Created++
+			changed = append(changed, p)
+		case inventory.Updated:
+			report.Updated++
+			changed = append(changed, p)
+		case inventory.Unchanged, inventory.Replayed:
+			report.Unchanged++
+		default:
+			if refused++; refused <= rowsShown {
+				refusals = append(refusals, fmt.Errorf("row %d: %s", p.Row, outcome.Detail))
+			}
+		}
+	})
+	if refused > rowsShown {
+		refusals = append(refusals, fmt.Errorf("and %s more", grouped(refused-rowsShown)))
+	}
+	return changed, errors.Join(append(refusals, err)...)
+}
+
+func (im *stockImport) change(p *stockcsv.Product) inventory.Change {
+	if im.add {
+		return inventory.Change{SKU: p.SKU, Delta: &p.Count}
+	}
+	change := inventory.Change{SKU: p.SKU, OnHand: &p.Count}
+	if p.Limit != nil {
+		change.LimitPerCustomer = &p.Limit.PerCustomer
+		if p.Limit.HasSince {
+			change.LimitSince = &p.Limit.Since
+		}
+	}
+	return change
+}
+
+func (r *importReport) print(w io.Writer) error {
+	verb := map[string]string{"set": "Set", "add": "Added to"}[r.Mode]
+	if r.DryRun {
+		verb = "Dry run: would " + map[string]string{"set": "set", "add": "add to"}[r.Mode]
+	}
+	same := map[string]string{"set": "unchanged", "add": "unchanged or added before"}[r.Mode]
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s the stock of %s, from the columns %q and %q: %s new, %s changed, %s %s.\n",
+		verb, plural(r.Products, "product", "products"), r.SKUColumn, r.CountColumn,
+		grouped(r.Created), grouped(r.Updated), grouped(r.Unchanged), same)
+	if len(r.Skipped) > 0 {
+		fmt.Fprintf(&text, "Skipped %s:\n", plural(len(r.Skipped), "row", "rows"))
+	}
+	for _, skip := range r.Skipped[:min(len(r.Skipped), rowsShown)] {
+		fmt.Fprintf(&text, "  row %d: %q, %s\n", skip.Row, skip.SKU, skip.Reason)
+	}
+	if len(r.Skipped) > rowsShown {
+		fmt.Fprintf(&text, "  and %s more, which --json lists\n", grouped(len(r.Skipped)-rowsShown))
+	}
+	_, err := io.WriteString(w, text.String())
+	return err
+}
