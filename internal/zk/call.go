@@ -1,0 +1,120 @@
+package zk
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// BatchSize is where to stop adding operations to a call, by their Size. A server drops the
+// connection on a request of 1 MiB.
+const BatchSize = 256 << 10
+
+// Call is one request and its reply.
+type Call struct {
+	code    opcode
+	ops     []Op
+	watcher *Watcher
+
+	xid  int32
+	sent time.Time
+
+	done    chan struct{} // closed once the fields below are set
+	results []Result
+	err     error
+}
+
+// NewCall prepares a request of either writes or reads, at least one. Writes take effect all
+// together, with one zxid, or not at all. Reads see one state, and each has its own outcome.
+func NewCall(ops ...Op) *Call {
+	call := &Call{code: ops[0].code, ops: ops, done: make(chan struct{})}
+	if len(ops) > 1 || call.code == opCheck { // a check is valid only inside a multi
+		call.code = opMultiRead
+		if ops[0].writes() {
+			call.code = opMulti
+		}
+	}
+	return call
+}
+
+// Wait returns a result for each operation, or an error if there was no reply.
+func (c *Call) Wait(ctx context.Context) ([]Result, error) {
+	select {
+	case <-c.done:
+		if c.err != nil {
+			return nil, c.err
+		}
+		return c.results, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *Call) isMulti() bool { return c.code == opMulti || c.code == opMultiRead }
+
+func (c *Call) finish(err error) {
+	c.err = err
+	close(c.done)
+}
+
+// FirstFailure returns the index of the first result with an error, or −1. Among writes, that is
+// the one which made the others fail.
+func FirstFailure(results []Result) int {
+	return slices.IndexFunc(results, func(r Result) bool { return r.Err != nil })
+}
+
+// Do sends one operation and waits for its result.
+func (s *Session) Do(ctx context.Context, op Op) (Result, error) {
+	results, err := s.Multi(ctx, op)
+	if len(results) == 0 {
+		return Result{}, err
+	}
+	return results[0], err
+}
+
+// Multi sends operations as one call and waits. It fails with the first of them that failed.
+func (s *Session) Multi(ctx context.Context, ops ...Op) ([]Result, error) {
+	results, err := s.roundTrip(ctx, []*Call{NewCall(ops...)})
+	if i := FirstFailure(results); i >= 0 {
+		err = fmt.Errorf("%w: %s", results[i].Err, ops[i].path)
+	}
+	return results, err
+}
+
+// Read sends any number of [Get] and [Children] operations, and returns a result for each.
+func (s *Session) Read(ctx context.Context, ops ...Op) ([]Result, error) {
+	return s.roundTrip(ctx, Split(ops))
+}
+
+// Split spreads reads over as few calls as will hold them.
+func Split(ops []Op) (calls []*Call) {
+	start, size := 0, 0
+	for i, op := range ops {
+		if size += op.Size(); size >= BatchSize || i == len(ops)-1 {
+			calls = append(calls, NewCall(ops[start:i+1]...))
+			start, size = i+1, 0
+		}
+	}
+	return calls
+}
+
+// Gather waits for calls that were sent, and joins their results.
+func Gather(ctx context.Context, calls []*Call) (all []Result, err error) {
+	for _, call := range calls {
+		results, err := call.Wait(ctx)
+		if err != nil || len(calls) == 1 {
+			return results, err
+		}
+		all = append(all, results...)
+	}
+	return all, nil
+}
+
+func (s *Session) roundTrip(ctx context.Context, calls []*Call) ([]Result, error) {
+	if err := s.Ready(ctx); err != nil {
+		return nil, err
+	}
+	s.Send(calls...)
+	return Gather(ctx, calls)
+}

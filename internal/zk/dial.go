@@ -1,0 +1,136 @@
+package zk
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"time"
+)
+
+// grant is a server's answer to a handshake.
+type grant struct {
+	id       int64
+	password []byte
+	timeout  time.Duration
+}
+
+// dial connects to one of the addresses that a server's name has now, giving each the limit.
+func (s *Session) dial(ctx context.Context, server string, limit time.Duration, answered func()) (*conn, error) {
+	host, port, err := net.SplitHostPort(server)
+	if err != nil {
+		return nil, err
+	}
+	lookup := s.config.LookupHost
+	if lookup == nil {
+		lookup = net.DefaultResolver.LookupHost
+	}
+	lookupCtx, cancel := context.WithTimeout(ctx, limit)
+	addresses, err := lookup(lookupCtx, host)
+	cancel()
+	if err != nil {
+		return nil, err
+	}
+	for _, i := range rand.Perm(len(addresses)) {
+		ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer within %v", limit.Round(time.Millisecond)))
+		var c *conn
+		c, err = s.open(ctx, host, net.JoinHostPort(addresses[i], port), answered)
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		cancel()
+		if err == nil {
+			return c, nil
+		}
+		if endsSession(err) {
+			break
+		}
+	}
+	return nil, fmt.Errorf("%s: %w", server, err)
+}
+
+func (s *Session) open(ctx context.Context, host, address string, answered func()) (*conn, error) {
+	socket, err := s.socket(ctx, host, address)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{session: s, socket: socket, reader: bufio.NewReaderSize(socket, bufferSize), wake: make(chan struct{}, 1)}
+	stop := context.AfterFunc(ctx, func() { hangUp(socket) })
+	err = c.handshake()
+	stop()
+	if err != nil {
+		hangUp(socket)
+		return nil, err
+	}
+	answered()
+	s.goroutines.Go(c.readLoop)
+	s.goroutines.Go(c.writeLoop)
+
+	// The write proves that this server is part of a quorum, and that the leader now refuses
+	// whatever is still on its way from an earlier connection.
+	greeting := []*Call{emptyWrite()}
+	if s.config.Digest != "" {
+		greeting = append([]*Call{NewCall(Op{code: opAuth, data: []byte(s.config.Digest)})}, greeting...)
+	}
+	c.send(greeting...)
+	if _, err := Gather(ctx, greeting); err != nil {
+		c.close(err)
+		return nil, err
+	}
+	return c, nil
+}
+
+func (s *Session) socket(ctx context.Context, host, address string) (net.Conn, error) {
+	if s.config.TLS == nil {
+		return new(net.Dialer).DialContext(ctx, "tcp", address)
+	}
+	config := s.config.TLS.Clone()
+	if config.ServerName == "" {
+		config.ServerName = host
+	}
+	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", address)
+}
+
+// hangUp skips the farewell of TLS, which can block for seconds on a dead link.
+func hangUp(socket net.Conn) {
+	if secure, ok := socket.(*tls.Conn); ok {
+		socket = secure.NetConn()
+	}
+	socket.Close()
+}
+
+func (c *conn) handshake() error {
+	asked := c.session.grant
+	body := appendLong(appendInt(nil, 0), c.session.zxid.Load())
+	body = appendLong(appendInt(body, int32(asked.timeout.Milliseconds())), asked.id)
+	body = appendBool(appendText(body, asked.password), false) // not read-only
+	sent := time.Now()
+	if _, err := c.socket.Write(appendText(nil, body)); err != nil {
+		return err
+	}
+	frame, err := readFrame(c.reader, 1024)
+	if errors.Is(err, io.EOF) {
+		return errors.New("the server hung up: it has no quorum, has too many clients, or expects TLS")
+	} else if err != nil {
+		return err
+	}
+	d := decoder{rest: frame}
+	d.int() // protocol version
+	c.grant = grant{timeout: time.Duration(d.int()) * time.Millisecond, id: d.long(), password: bytes.Clone(d.bytes())}
+	c.contacts = newContacts(sent, c.grant.timeout)
+	switch {
+	case d.bad:
+		return errMalformed
+	case c.grant.timeout <= 0:
+		return ErrExpired
+	case asked.id != 0 && c.grant.timeout < asked.timeout:
+		// Every deadline so far counted on the longer time.
+		return fmt.Errorf("%w: this server cut its timeout to %v", ErrExpired, c.grant.timeout)
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package zk
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrConnection means that no server answered. A write that fails with it may have taken effect.
+var ErrConnection = errors.New("no connection to ZooKeeper")
+
+var errMalformed = errors.New("malformed reply: is this a ZooKeeper client port, and does it expect TLS?")
+
+// Code is an error that a server reported.
+type Code int32
+
+// The codes that callers act on.
+const (
+	ErrNoNode          Code = -101
+	ErrNoAuth          Code = -102
+	ErrBadVersion      Code = -103
+	ErrEphemeralParent Code = -108
+	ErrNodeExists      Code = -110
+	ErrNotEmpty        Code = -111
+	ErrExpired         Code = -112
+	ErrAuthFailed      Code = -115
+	ErrSASL            Code = -124
+)
+
+const (
+	errConnectionLoss Code = -4
+	errUnimplemented  Code = -6
+	errTimeout        Code = -7
+	errBadArguments   Code = -8
+	errInvalidACL     Code = -114
+	errSessionMoved   Code = -118
+	errNoEphemerals   Code = -120
+	errQuota          Code = -125
+	errThrottled      Code = -127
+)
+
+var codeText = map[Code]string{
+	ErrNoNode:          "no such node",
+	ErrNoAuth:          "permission denied by an ACL",
+	ErrBadVersion:      "the node has changed",
+	ErrEphemeralParent: "the parent node is ephemeral",
+	ErrNodeExists:      "the node exists",
+	ErrNotEmpty:        "the node has children",
+	ErrExpired:         "the session has ended",
+	ErrAuthFailed:      "the credentials were refused",
+	ErrSASL:            "the server demands SASL, or other credentials that were not given; only digest and TLS certificates are supported",
+	errUnimplemented:   "operation not implemented: version 3.6 or later is needed",
+	errBadArguments:    "bad arguments",
+	errInvalidACL:      "a creator-only ACL needs credentials that the server recognizes",
+	errSessionMoved:    "the session has moved to another server",
+	errNoEphemerals:    "ephemeral nodes need localSessionsUpgradingEnabled on this server",
+	errQuota:           "quota exceeded",
+	errThrottled:       "the server is overloaded",
+}
+
+func (c Code) Error() string {
+	if text, ok := codeText[c]; ok {
+		return "ZooKeeper: " + text
+	}
+	return fmt.Sprintf("ZooKeeper: error %d", int32(c))
+}
+
+// endsSession reports whether no other connection would fare better.
+func (c Code) endsSession() bool {
+	return c == ErrExpired || c == ErrAuthFailed || c == ErrSASL
+}
+
+// endsConnection reports whether the code is about the connection rather than the request.
+func (c Code) endsConnection() bool {
+	return c.endsSession() || c == errSessionMoved || c == errThrottled || c == errConnectionLoss || c == errTimeout
+}
+
+func (c Code) orNil() error {
+	if c == 0 {
+		return nil
+	}
+	return c
+}
+
+func endsSession(err error) bool {
+	code, ok := errors.AsType[Code](err)
+	return ok && code.endsSession()
+}
