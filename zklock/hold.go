@@ -1,0 +1,108 @@
+package zklock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+// reader reads nodes, with or without watching them.
+type reader func(context.Context, ...zk.Op) ([]zk.Result, error)
+
+func (e *entry) Update(ctx context.Context, mode driver.Mode, note driver.Note) error {
+	if err := e.session.layout.allows(mode); err != nil {
+		return err
+	}
+	for {
+		// The write names the version that was read, so that it erases no revocation unseen.
+		version, err := e.inspect(ctx, e.session.zk.Read)
+		if err == nil {
+			err = e.rewrite(ctx, mode, e.data(note), version)
+		}
+		if !errors.Is(err, zk.ErrBadVersion) {
+			return translate(err)
+		}
+	}
+}
+
+func (e *entry) rewrite(ctx context.Context, mode driver.Mode, data []byte, version int32) error {
+	own := &e.nodes[0]
+	if mode == driver.Shared {
+		_, name := splitPath(own.path)
+		if n, _ := parseNode(name); !n.shared {
+			return e.downgrade(ctx, n, data, version)
+		}
+	}
+	result, err := e.session.zk.Do(ctx, zk.Set(own.path, data, version))
+	if errors.Is(err, zk.ErrNoNode) {
+		return driver.ErrGone
+	}
+	if err == nil {
+		own.version = result.Stat.Version
+	}
+	return err
+}
+
+// downgrade swaps the writer's node for a reader's with the same number. Other programs' waiters
+// then look again, and find it in the same place.
+func (e *entry) downgrade(ctx context.Context, writer node, data []byte, version int32) error {
+	t := e.tags()
+	t.term = e.term
+	path := fmt.Sprintf("%s%0*d", e.prefix(driver.Shared, t), sequenceDigits, writer.order)
+	if writer.worn {
+		path = e.prefix(driver.Shared, t) + lastSequence
+	}
+	return e.replace(ctx, &job{
+		owner:   e,
+		dir:     e.path,
+		deletes: []zk.Op{zk.Delete(e.nodes[0].path, version)},
+		creates: []zk.Op{zk.Create(path, data, zk.Ephemeral, e.session.acl)},
+	})
+}
+
+func (e *entry) Watch(ctx context.Context) error {
+	for {
+		w := e.session.zk.NewWatcher()
+		_, err := e.inspect(ctx, w.Read)
+		news := e.revoked && !e.told
+		if err == nil && !news {
+			err = w.Wait(ctx)
+		}
+		w.Close()
+		if err != nil {
+			return translate(err)
+		}
+		if news {
+			e.told = true
+			return nil
+		}
+	}
+}
+
+// inspect checks that the entry's nodes stand, notes a revocation, and returns the first's version.
+func (e *entry) inspect(ctx context.Context, read reader) (int32, error) {
+	if err := e.settle(ctx); err != nil {
+		return 0, err
+	}
+	if len(e.nodes) == 0 {
+		return 0, driver.ErrGone
+	}
+	results, err := read(ctx, gets(e.paths())...)
+	if err != nil {
+		return 0, err
+	}
+	for i, result := range results {
+		switch {
+		case result.Err != nil && !errors.Is(result.Err, zk.ErrNoNode):
+			return 0, fmt.Errorf("%w: %s", result.Err, e.nodes[i].path)
+		case result.Stat.Czxid != e.nodes[i].czxid:
+			return 0, driver.ErrGone
+		case result.Stat.Version != e.nodes[i].version && isRevocation(result.Data):
+			e.revoked = true
+		}
+	}
+	return results[0].Stat.Version, nil
+}

@@ -1,0 +1,80 @@
+package zklock
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+// sessionBudget bounds the bytes in the paths of a session's nodes. A server logs them all in the
+// one transaction that ends the session, and cannot load its log again if that exceeds 1 MiB.
+const sessionBudget = 512 << 10
+
+type session struct {
+	*ensemble
+	zk       *zk.Session
+	batcher  *batcher
+	entries  atomic.Uint32 // how many have been made
+	reserved atomic.Int64  // of sessionBudget
+}
+
+func (s *session) Timeout() time.Duration { return s.zk.Timeout() }
+func (s *session) Expiry() time.Time      { return s.zk.Expiry() }
+
+func (s *session) Renew(ctx context.Context) error {
+	if s.reserved.Load() == 0 {
+		return translate(s.zk.Sync(ctx))
+	}
+	return translate(s.zk.Renew(ctx))
+}
+
+func (s *session) Close(ctx context.Context) error {
+	err := s.zk.Close(ctx)
+	s.batcher.stop()
+	return translate(err)
+}
+
+func (s *session) NewEntry(request driver.Request) driver.Entry {
+	e := &entry{session: s, request: request, path: s.path(request.Name)}
+	e.id = fmt.Sprintf("%s%016x%08x", idMagic, uint64(s.zk.ID()), s.entries.Add(1))
+	switch {
+	case request.Mode == driver.Limited:
+		e.recipe = &semaphore{entry: e}
+	case s.layout == nodeLayout:
+		e.recipe = &single{entry: e}
+	default:
+		e.recipe = &queue{entry: e}
+	}
+	return e
+}
+
+// reserve takes room for paths of the given total size.
+func (s *session) reserve(size int) error {
+	if size > sessionBudget/2 {
+		return fmt.Errorf("%w: the paths of that many permits take %d bytes, and the limit is %d",
+			holdfast.ErrInvalid, size, sessionBudget/2)
+	}
+	if s.reserved.Add(int64(size)) > sessionBudget {
+		s.reserved.Add(int64(-size))
+		return driver.ErrFull
+	}
+	return nil
+}
+
+// list reads directories, together with whatever else is ready to go.
+func (s *session) list(ctx context.Context, dirs ...string) ([]*listing, error) {
+	if err := s.zk.Ready(ctx); err != nil {
+		return nil, err
+	}
+	j := &job{list: dirs}
+	s.batcher.submit(j)
+	if err := j.wait(ctx); err != nil {
+		return nil, err
+	}
+	return j.listings, j.listErr
+}
