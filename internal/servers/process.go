@@ -5,6 +5,7 @@
 package servers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,7 @@ type Command struct {
 	Path string
 	Args []string
 	Env  []string // added to this process's environment
+	Dir  string   // the working directory, if not the Process's own
 	// Ready is polled after each start, until it returns nil. Nil means ready at once.
 	Ready func(context.Context) error
 
@@ -245,7 +247,7 @@ func (p *Process) file(name string) string { return filepath.Join(p.Dir, name) }
 
 func (p *Process) cmd(ctx context.Context, path string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, path, args...)
-	cmd.Dir = p.Dir
+	cmd.Dir = cmp.Or(p.command.Dir, p.Dir)
 	cmd.SysProcAttr = childAttributes(p.user)
 	return cmd
 }
