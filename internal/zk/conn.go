@@ -31,8 +31,8 @@ type conn struct {
 	xid      int32
 	unsent   []byte
 	pending  []*Call
-	watches  map[watchKey]map[*Watcher]bool // true once the server has confirmed the watch
-	err      error                          // set once, when the connection ends
+	watches  map[watchKey]*watch
+	err      error // set once, when the connection ends
 }
 
 func (c *conn) send(calls ...*Call) {
@@ -172,8 +172,8 @@ func (c *conn) close(cause error) {
 	for _, call := range c.pending {
 		call.finish(cause)
 	}
-	for _, watchers := range c.watches {
-		for w := range watchers {
+	for _, shared := range c.watches {
+		for w := range shared.watchers {
 			signal(w.fired)
 		}
 	}

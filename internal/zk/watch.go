@@ -77,53 +77,62 @@ func (w *Watcher) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, key := range w.keys {
-		// The pipeline is ordered, so this follows a read in flight and precedes any later one.
-		if c.forget(key, w) {
-			c.sendLocked(NewCall(Op{code: opUnwatch, path: key.path, number: int32(key.kind)}))
-		}
+		c.forget(key, w)
 	}
+}
+
+// watch is one watch on the server, which any number of watchers share.
+type watch struct {
+	watchers map[*Watcher]bool // false while the watcher's read is in flight
+	set      bool              // as far as the replies so far show
 }
 
 func (c *conn) expectWatch(call *Call) {
 	key := call.ops[0].watchKey()
 	if c.watches == nil {
-		c.watches = map[watchKey]map[*Watcher]bool{}
+		c.watches = map[watchKey]*watch{}
 	}
 	if c.watches[key] == nil {
-		c.watches[key] = map[*Watcher]bool{}
+		c.watches[key] = &watch{watchers: map[*Watcher]bool{}}
 	}
-	if _, known := c.watches[key][call.watcher]; !known {
-		c.watches[key][call.watcher] = false
+	if _, known := c.watches[key].watchers[call.watcher]; !known {
+		c.watches[key].watchers[call.watcher] = false
 	}
 }
 
 func (c *conn) confirmWatch(call *Call, code Code) {
 	key := call.ops[0].watchKey()
-	if _, wanted := c.watches[key][call.watcher]; !wanted {
+	shared := c.watches[key]
+	if shared == nil {
 		return
 	}
-	if code == 0 || code == ErrNoNode && call.code == opExists {
-		c.watches[key][call.watcher] = true
-	} else {
-		c.forget(key, call.watcher)
+	set := code == 0 || code == ErrNoNode && call.code == opExists
+	shared.set = shared.set || set
+	if confirmed, known := shared.watchers[call.watcher]; known && !confirmed {
+		if shared.watchers[call.watcher] = true; !set {
+			c.forget(key, call.watcher)
+		}
 	}
 }
 
-// forget reports whether w was the key's last watcher.
-func (c *conn) forget(key watchKey, w *Watcher) bool {
-	watchers := c.watches[key]
-	if _, known := watchers[w]; !known {
-		return false
+// forget drops a watcher, and the watch with its last. The pipeline is ordered, so the removal
+// follows a read in flight and precedes any later one.
+func (c *conn) forget(key watchKey, w *Watcher) {
+	shared := c.watches[key]
+	if shared == nil {
+		return
 	}
-	delete(watchers, w)
-	if len(watchers) > 0 {
-		return false
+	confirmed, known := shared.watchers[w]
+	delete(shared.watchers, w)
+	if len(shared.watchers) > 0 {
+		return
 	}
-	delete(c.watches, key)
-	if len(c.watches) == 0 {
+	if shared.set || known && !confirmed {
+		c.sendLocked(NewCall(Op{code: opUnwatch, path: key.path, number: int32(key.kind)}))
+	}
+	if delete(c.watches, key); len(c.watches) == 0 {
 		c.watches = nil // a map never shrinks
 	}
-	return true
 }
 
 func (c *conn) notify(d *decoder) error {
@@ -142,7 +151,12 @@ func (c *conn) notify(d *decoder) error {
 
 // fire passes over unconfirmed watchers: their reads come after the change, and set a new watch.
 func (c *conn) fire(key watchKey) {
-	for w, confirmed := range c.watches[key] {
+	shared := c.watches[key]
+	if shared == nil {
+		return
+	}
+	shared.set = false
+	for w, confirmed := range shared.watchers {
 		if confirmed {
 			c.forget(key, w)
 			signal(w.fired)
