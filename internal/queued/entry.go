@@ -3,15 +3,19 @@ package queued
 import (
 	"container/list"
 	"context"
+	"fmt"
 	"strconv"
 
 	"github.com/holdfast-go/holdfast/driver"
 )
 
+var errPaused = fmt.Errorf("%w: the server has just started or failed over, and grants nothing for one session time", driver.ErrUnavailable)
+
 type entry struct {
 	session  *session
 	name, id string
 	note     driver.Note
+	try      bool
 	news     chan struct{} // signals a change in what follows, which session.mu guards
 
 	claim    driver.Claim
@@ -22,6 +26,7 @@ type entry struct {
 	line     *line
 	place    *list.Element // in line.entries, while the row is known to be there
 	held     bool
+	paused   bool // it would hold, were the store not paused
 	revoked  bool
 	told     bool  // Watch has reported the revocation
 	err      error // why the entry cannot hold
@@ -34,6 +39,7 @@ func (s *session) NewEntry(request driver.Request) driver.Entry {
 		id:      s.info.ID + "." + strconv.FormatInt(s.entries.Add(1), 10),
 		claim:   request.Claim,
 		note:    request.Note,
+		try:     request.Try,
 		news:    make(chan struct{}, 1),
 	}
 }
@@ -44,7 +50,10 @@ func (e *entry) step(op Op, data string) step {
 
 func (e *entry) Join(ctx context.Context) (bool, error) {
 	s := e.session
-	if e.Term() == 0 {
+	s.mu.Lock()
+	ask := e.term == 0 || e.paused
+	s.mu.Unlock()
+	if ask {
 		data, err := encode(e.claim, e.note)
 		if err != nil {
 			return false, err
@@ -57,6 +66,9 @@ func (e *entry) Join(ctx context.Context) (bool, error) {
 	defer s.mu.Unlock()
 	if s.alive.Err() != nil {
 		return false, driver.ErrExpired
+	}
+	if e.paused && e.try && e.err == nil {
+		return false, errPaused // "held" would tell the caller that somebody else is doing the work
 	}
 	return e.held && e.err == nil, e.err
 }
@@ -174,7 +186,9 @@ func (e *entry) unlink() {
 	}
 }
 
-func (e *entry) seen(held, revoked bool) {
+func (e *entry) seen(front, paused, revoked bool) {
+	held := front && !paused
+	e.paused = front && paused && !e.held
 	if held && !e.held || revoked && !e.revoked {
 		e.held, e.revoked = e.held || held, e.revoked || revoked
 		e.signal()

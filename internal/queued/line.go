@@ -129,17 +129,14 @@ func (l *line) settle(calls []*call, terms []int64, head Head, paused bool) []in
 	if held > 0 {
 		l.admitted = head.Rows[held-1].Term
 	}
-	if paused {
-		held = 0
-	}
-	l.review(head, held)
+	l.review(head, held, paused)
 	l.pace(head.Rows, held)
 	l.head = head.Rows
 	return terms
 }
 
 // review tells the entries within head how they stand. Those further back can only be waiting.
-func (l *line) review(head Head, held int) {
+func (l *line) review(head Head, held int, paused bool) {
 	i := 0
 	for at := l.entries.Front(); at != nil; {
 		e := at.Value.(*entry)
@@ -154,7 +151,7 @@ func (l *line) review(head Head, held int) {
 			e.unlink()
 			e.fail(driver.ErrGone)
 		default:
-			e.seen(i < held, head.Rows[i].Revoked)
+			e.seen(i < held, paused, head.Rows[i].Revoked)
 		}
 	}
 }

@@ -13,6 +13,9 @@ import (
 	"time"
 )
 
+// ConnectTime is how long a store should try to open a session before it reports the server as unavailable.
+const ConnectTime = 5 * time.Second
+
 // Store is one client of a back end. Its errors, and those of a [Conn], follow package driver:
 // ErrUnavailable if the failure may pass or the outcome is unknown, ErrExpired if the session has
 // ended. Every method returns promptly once its context ends.

@@ -38,7 +38,8 @@ type URL struct {
 	known   []string   // the options that were asked for
 }
 
-func invalid(format string, args ...any) error {
+// Invalid returns an error about a lock URL.
+func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: lock URL: %w", holdfast.ErrInvalid, fmt.Errorf(format, args...))
 }
 
@@ -47,22 +48,22 @@ func Parse(raw string, schemes ...string) (*URL, error) {
 	scheme, rest, ok := strings.Cut(raw, "://")
 	scheme = strings.ToLower(scheme)
 	if !ok || !slices.Contains(schemes, scheme) {
-		return nil, invalid("it must begin with %s://", strings.Join(schemes, ":// or "))
+		return nil, Invalid("it must begin with %s://", strings.Join(schemes, ":// or "))
 	}
 	// Package url takes only one host, so the list is cut out first.
 	end := strings.IndexAny(rest+"/", "/?#")
 	start := strings.LastIndex(rest[:end], "@") + 1
 	parsed, err := url.Parse(scheme + "://" + rest[:start] + "host" + rest[end:])
 	if err != nil || strings.Contains(raw, "#") || start == 0 && end > 0 && strings.Contains(rest[end:], "@") {
-		return nil, invalid("it is malformed; write any of @ / ? # %% or a space in a password or option as %%XX")
+		return nil, Invalid("it is malformed; write any of @ / ? # %% or a space in a password or option as %%XX")
 	}
 	options, err := url.ParseQuery(parsed.RawQuery)
 	if err != nil {
-		return nil, invalid("its options are malformed")
+		return nil, Invalid("its options are malformed")
 	}
 	for _, values := range options {
 		if len(values) > 1 {
-			return nil, invalid("an option is given twice")
+			return nil, Invalid("an option is given twice")
 		}
 	}
 	password, _ := parsed.User.Password()
@@ -78,7 +79,7 @@ func (u *URL) Hosts(defaultPort string) ([]string, error) {
 		}
 		host, port, err := net.SplitHostPort(addr)
 		if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || host == "" {
-			return nil, invalid("each server must be host or host:port, with a port from 1 to 65535")
+			return nil, Invalid("each server must be host or host:port, with a port from 1 to 65535")
 		}
 		addrs = append(addrs, addr)
 	}
@@ -104,7 +105,7 @@ func (u *URL) Session(fallback time.Duration) (time.Duration, error) {
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil || d == 0 {
-		return 0, invalid("session must be a duration such as 10s")
+		return 0, Invalid("session must be a duration such as 10s")
 	}
 	return SessionTime(d)
 }
@@ -124,7 +125,7 @@ func (u *URL) TLS(secure bool, base *tls.Config) (*tls.Config, error) {
 	ca, cert, key := u.Take("ca"), u.Take("cert"), u.Take("key")
 	if !secure && base == nil {
 		if ca+cert+key != "" {
-			return nil, invalid("ca, cert and key need the TLS form of %s://", u.Scheme)
+			return nil, Invalid("ca, cert and key need the TLS form of %s://", u.Scheme)
 		}
 		return nil, nil
 	}
@@ -132,17 +133,17 @@ func (u *URL) TLS(secure bool, base *tls.Config) (*tls.Config, error) {
 	if ca != "" {
 		pem, err := os.ReadFile(ca)
 		if err != nil {
-			return nil, invalid("ca: %w", err)
+			return nil, Invalid("ca: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
 		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, invalid("ca: no PEM certificate in %s", ca)
+			return nil, Invalid("ca: no PEM certificate in %s", ca)
 		}
 	}
 	if cert+key != "" {
 		pair, err := tls.LoadX509KeyPair(cert, cmp.Or(key, cert))
 		if err != nil {
-			return nil, invalid("cert and key: %w", err)
+			return nil, Invalid("cert and key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -152,7 +153,7 @@ func (u *URL) TLS(secure bool, base *tls.Config) (*tls.Config, error) {
 // Done refuses any option that has not been taken.
 func (u *URL) Done() error {
 	for name := range u.options {
-		return invalid("unknown option %q; %s:// takes %s", name, u.Scheme, strings.Join(u.known, ", "))
+		return Invalid("unknown option %q; %s:// takes %s", name, u.Scheme, strings.Join(u.known, ", "))
 	}
 	return nil
 }

@@ -1,0 +1,203 @@
+package etcdlock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/queued"
+)
+
+type store struct {
+	client  *clientv3.Client
+	close   func() error
+	prefix  string
+	seconds int64 // the session time to ask for
+}
+
+func (s *store) Close() error { return s.close() }
+
+type session struct {
+	*store
+	lease   clientv3.LeaseID
+	key     string // holds the number of the last batch of changes
+	timeout time.Duration
+	slots   slots // only Apply uses it
+
+	life context.Context // of the keep-alive streams
+	end  context.CancelFunc
+	idle chan *stream // the last one that answered, if it is not in use
+}
+
+func (s *store) Open(ctx context.Context) (queued.Conn, queued.Info, error) {
+	ctx, cancel := context.WithTimeout(ctx, queued.ConnectTime)
+	defer cancel()
+	c, err := hedge(ctx, time.Second, s.open) // a spare lease runs out by itself
+	if err != nil {
+		return nil, queued.Info{}, classify(err)
+	}
+	c.life, c.end = context.WithCancel(context.Background())
+	return c, queued.Info{ID: sessionID(c.lease), Timeout: c.timeout, MaxBatch: maxBatch}, nil
+}
+
+func (s *store) open(ctx context.Context) (*session, error) {
+	ctx = clientv3.WithRequireLeader(ctx)
+	lease, err := s.client.Grant(ctx, s.seconds)
+	if err != nil {
+		return nil, err
+	}
+	c := &session{
+		store:   s,
+		lease:   lease.ID,
+		key:     s.sessionKey(sessionID(lease.ID)),
+		timeout: time.Duration(lease.TTL) * time.Second,
+		slots:   slots{},
+		idle:    make(chan *stream, 1),
+	}
+	_, err = s.client.Put(ctx, c.key, batchNumber(0), clientv3.WithLease(c.lease))
+	return c, err
+}
+
+// Renew tries again without waiting for a slow attempt, because the client hands calls to each
+// member in turn, even to one that is frozen or cut off.
+func (c *session) Renew(ctx context.Context) error {
+	_, err := hedge(ctx, c.timeout/20, func(ctx context.Context) (struct{}, error) { return struct{}{}, c.renew(ctx) })
+	return classify(err)
+}
+
+func (c *session) renew(ctx context.Context) error {
+	kept, err := c.keepAlive(ctx)
+	if err != nil {
+		return err
+	}
+	read, err := c.client.Get(clientv3.WithRequireLeader(ctx), c.key)
+	switch {
+	case err != nil:
+		return err
+	case len(read.Kvs) == 0:
+		return driver.ErrExpired
+	case kept.TTL <= 0:
+		return errors.New("the lease is being revoked")
+	case read.Header.RaftTerm != kept.Header.RaftTerm:
+		// The read may have gone to another member, so its success alone vouches for nothing.
+		return errors.New("the keep-alive may have reached a former leader")
+	}
+	return nil
+}
+
+// stream carries keep-alives. It is used again because the client logs in anew for each stream,
+// which costs the server a password hash.
+type stream struct {
+	pb.Lease_LeaseKeepAliveClient
+	close context.CancelFunc
+}
+
+func (c *session) keepAlive(ctx context.Context) (reply *pb.LeaseKeepAliveResponse, err error) {
+	var s *stream
+	var streamCtx context.Context
+	select {
+	case s = <-c.idle:
+	default:
+		s = &stream{}
+		streamCtx, s.close = context.WithCancel(clientv3.WithRequireLeader(c.life))
+	}
+	stop := context.AfterFunc(ctx, s.close)
+	if streamCtx != nil {
+		s.Lease_LeaseKeepAliveClient, err = pb.NewLeaseClient(c.client.ActiveConnection()).LeaseKeepAlive(streamCtx)
+	}
+	if err == nil {
+		_ = s.Send(&pb.LeaseKeepAliveRequest{ID: int64(c.lease)}) // Recv gives the reason for a failure
+		reply, err = s.Recv()
+	}
+	if stop() && err == nil {
+		select {
+		case c.idle <- s:
+			return reply, nil
+		default:
+		}
+	}
+	s.close()
+	return reply, err
+}
+
+func (c *session) End(ctx context.Context) error {
+	c.end()
+	_, err := hedge(ctx, c.timeout/20, func(ctx context.Context) (*clientv3.LeaseRevokeResponse, error) {
+		return c.client.Revoke(clientv3.WithRequireLeader(ctx), c.lease)
+	})
+	return classify(err)
+}
+
+func (c *session) Listen(ctx context.Context, wake func(name string)) error {
+	ctx, cancel := context.WithCancel(clientv3.WithRequireLeader(ctx))
+	defer cancel()
+	for news := range c.client.Watch(ctx, c.wakeKey(sessionID(c.lease)), clientv3.WithCreatedNotify(), clientv3.WithFilterDelete()) {
+		if err := news.Err(); err != nil {
+			return err
+		}
+		if news.Created {
+			wake("")
+		}
+		for _, event := range news.Events {
+			for name := range strings.SplitSeq(string(event.Kv.Value), nameSeparator) {
+				wake(name)
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// hedge starts an attempt, and another after each delay, and returns the first outcome.
+func hedge[T any](ctx context.Context, delay time.Duration, attempt func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	type outcome struct {
+		value T
+		err   error
+	}
+	first := make(chan outcome)
+	for {
+		go func() {
+			value, err := attempt(ctx)
+			select {
+			case first <- outcome{value, err}:
+			case <-ctx.Done():
+			}
+		}()
+		select {
+		case o := <-first:
+			return o.value, o.err
+		case <-ctx.Done():
+			var zero T
+			return zero, ctx.Err()
+		case <-time.After(delay):
+		}
+	}
+}
+
+func classify(err error) error {
+	err = rpctypes.Error(err)
+	if err == nil || errors.Is(err, driver.ErrExpired) {
+		return err
+	}
+	if errors.Is(err, rpctypes.ErrLeaseNotFound) {
+		return driver.ErrExpired
+	}
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		return fmt.Errorf("etcd: %w: compact and defragment it, and set --auto-compaction-retention", err)
+	}
+	if refusal, ok := errors.AsType[rpctypes.EtcdError](err); ok {
+		if code := refusal.Code(); code == codes.PermissionDenied || code == codes.InvalidArgument {
+			return fmt.Errorf("etcd: %w", err)
+		}
+	}
+	return fmt.Errorf("%w: etcd: %w", driver.ErrUnavailable, err)
+}

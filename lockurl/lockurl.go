@@ -1,0 +1,28 @@
+// Package lockurl opens the back end that a URL names, for programs that let their users choose.
+// It compiles in the client of every back end; a program that needs only one imports that one.
+package lockurl
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/etcdlock"
+	"github.com/holdfast-go/holdfast/internal/urlopt"
+	"github.com/holdfast-go/holdfast/redislock"
+)
+
+// Open returns a Locker for the URL, whose form is that of its back end's Open. opts may be nil.
+// ctx bounds the first connection only. No error shows a password.
+func Open(ctx context.Context, url string, opts *holdfast.Options) (*holdfast.Locker, error) {
+	common := *cmp.Or(opts, &holdfast.Options{})
+	scheme, _, _ := strings.Cut(url, "://")
+	switch strings.ToLower(scheme) {
+	case "redis", "rediss":
+		return redislock.Open(ctx, url, &redislock.Options{Options: common})
+	case "etcd", "etcds":
+		return etcdlock.Open(ctx, url, &etcdlock.Options{Options: common})
+	}
+	return nil, urlopt.Invalid("it must begin with zk://, file://, redis://, postgres://, mysql:// or etcd://")
+}

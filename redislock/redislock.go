@@ -1,0 +1,159 @@
+// Package redislock keeps Holdfast's locks in Redis 6.2 or later: one server, Sentinel or Cluster.
+//
+// Each operation is a script that runs on the server's clock, and waiters are woken by pub/sub.
+// Redis can forget writes, so nothing is granted for one session time after it starts or fails over:
+// by then every forgotten holder has heard of its loss. For that to hold, give all clients the same
+// session time. A server that may evict keys (maxmemory-policy allkeys-*) is refused.
+//
+// If a failover leaves the old master serving some clients, two of them can hold one lock.
+package redislock
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/queued"
+	"github.com/holdfast-go/holdfast/internal/urlopt"
+)
+
+// Options are the settings of a Redis Locker. Nil and the zero value are the defaults.
+// What a URL says takes precedence.
+type Options struct {
+	holdfast.Options
+	// Session is how long the locks of a dead holder stay taken. The default is 10 s.
+	Session time.Duration
+	// Prefix keeps one set of locks apart from others. The default is "holdfast". Every key begins
+	// with it, in braces, so in a Cluster one shard has the whole set.
+	Prefix string
+	// TLS makes [Open] use TLS, with these settings.
+	TLS *tls.Config
+}
+
+// Open connects to the Redis that a URL names:
+//
+//	redis://user:password@host:6379/0?session=10s&prefix=holdfast
+//	redis://sentinel1,sentinel2?master=NAME&sentinel_user=U&sentinel_password=P
+//	redis://node1,node2?cluster=true
+//	rediss://host?ca=ca.pem&cert=client.pem&key=client.key
+//
+// ctx bounds the first connection only. If Redis has just started or failed over, Open returns when
+// locks can be granted again, or at once if that is after ctx's deadline.
+func Open(ctx context.Context, url string, opts *Options) (*holdfast.Locker, error) {
+	settings := *cmp.Or(opts, &Options{})
+	config, err := parseURL(url, &settings)
+	if err != nil {
+		return nil, err
+	}
+	s, err := newStore(&settings)
+	if err != nil {
+		return nil, err
+	}
+	s.client, s.owned = redis.NewUniversalClient(config), true
+	return s.locker(ctx, &settings.Options)
+}
+
+// New returns a Locker that uses the caller's client, which it does not close. It waits as [Open] does.
+func New(ctx context.Context, client redis.UniversalClient, opts *Options) (*holdfast.Locker, error) {
+	if _, ring := client.(*redis.Ring); ring || client == nil {
+		return nil, fmt.Errorf("%w: redislock needs a Client or a ClusterClient; a Ring moves keys without their data", holdfast.ErrInvalid)
+	}
+	opts = cmp.Or(opts, &Options{})
+	s, err := newStore(opts)
+	if err != nil {
+		return nil, err
+	}
+	s.client = client
+	return s.locker(ctx, &opts.Options)
+}
+
+// locker waits out a pause in grants if ctx allows, so that a program started along with its Redis
+// is not refused a free lock.
+func (s *store) locker(ctx context.Context, opts *holdfast.Options) (*holdfast.Locker, error) {
+	locker, err := holdfast.Open(ctx, queued.Driver(s), opts)
+	pause := time.Duration(s.pause.Load())
+	if deadline, ok := ctx.Deadline(); err != nil || ok && time.Until(deadline) <= pause {
+		return locker, err
+	}
+	select {
+	case <-time.After(pause):
+		return locker, nil
+	case <-ctx.Done():
+		return nil, errors.Join(ctx.Err(), locker.Close())
+	}
+}
+
+func newStore(opts *Options) (*store, error) {
+	timeout, err := urlopt.SessionTime(opts.Session)
+	if err != nil {
+		return nil, err
+	}
+	if strings.ContainsAny(opts.Prefix, "{}") {
+		return nil, fmt.Errorf("%w: the prefix must have no braces", holdfast.ErrInvalid)
+	}
+	return &store{
+		prefix:  "{" + cmp.Or(opts.Prefix, "holdfast") + "}:",
+		timeout: timeout.Truncate(time.Millisecond),
+		log:     cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+	}, nil
+}
+
+// parseURL returns the client's settings, and puts the Locker's in opts.
+func parseURL(raw string, opts *Options) (*redis.UniversalOptions, error) {
+	u, err := urlopt.Parse(raw, "redis", "rediss")
+	if err != nil {
+		return nil, err
+	}
+	config := &redis.UniversalOptions{
+		Username:         u.User,
+		Password:         u.Password,
+		MasterName:       u.Take("master"),
+		SentinelUsername: u.Take("sentinel_user"),
+		SentinelPassword: u.Take("sentinel_password"),
+
+		// Package holdfast sets the deadlines and makes the retries.
+		ContextTimeoutEnabled: true,
+		MaxRetries:            -1,
+		DialerRetries:         1,
+		// These would each add a round trip to a new connection.
+		DisableIdentity:          true,
+		MaintNotificationsConfig: &maintnotifications.Config{Mode: maintnotifications.ModeDisabled},
+	}
+	opts.Prefix = cmp.Or(u.Take("prefix"), opts.Prefix)
+	if opts.Session, err = u.Session(opts.Session); err != nil {
+		return nil, err
+	}
+	if config.TLSConfig, err = u.TLS(u.Scheme == "rediss", opts.TLS); err != nil {
+		return nil, err
+	}
+	port := "6379"
+	if config.MasterName != "" {
+		port = "26379"
+	}
+	if config.Addrs, err = u.Hosts(port); err != nil {
+		return nil, err
+	}
+	if config.IsClusterMode, err = strconv.ParseBool(cmp.Or(u.Take("cluster"), "false")); err != nil {
+		return nil, urlopt.Invalid("cluster must be true or false")
+	}
+	if config.DB, err = strconv.Atoi(cmp.Or(strings.TrimPrefix(u.Path, "/"), "0")); err != nil || config.DB < 0 {
+		return nil, urlopt.Invalid("the path must be the number of a database")
+	}
+	switch {
+	case config.IsClusterMode && (config.MasterName != "" || config.DB != 0):
+		return nil, urlopt.Invalid("a cluster has neither a master name nor numbered databases")
+	case len(config.Addrs) > 1 && !config.IsClusterMode && config.MasterName == "":
+		return nil, urlopt.Invalid("several servers need master=NAME for Sentinel, or cluster=true")
+	}
+	return config, u.Done()
+}

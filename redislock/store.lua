@@ -1,0 +1,166 @@
+-- Every operation of a Holdfast session. A script runs alone, on the server's clock.
+--
+-- All queues share one sorted set, in the order of its members' bytes:
+--   name, 0xFF, term in 16 digits, "-" or "r" (revoked), row id, space, data
+-- 0xFF occurs in no name, so a name's rows lie together, in order of term.
+-- No key has a time to live, so the volatile-* eviction policies never touch them.
+local state = KEYS[1]    -- hash: the last term, and what is known of the last restart or failover
+local sessions = KEYS[2] -- sorted set: session ids, by the millisecond in which they end
+local queues = KEYS[3]
+local own = KEYS[4]      -- hash: this session's timeout and last batch, and its rows' members by id
+
+local op, session, timeout, answered = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local call = redis.call
+local clock = call('TIME')
+local micros = clock[1] * 1000000 + clock[2]
+local now = math.floor(micros / 1000)
+
+local function hashOf(id)
+  return own:sub(1, #own - #session) .. id
+end
+
+local function endSession(id)
+  local fields = call('HGETALL', hashOf(id))
+  for i = 1, #fields, 2 do
+    if fields[i]:find('.', 1, true) then
+      call('ZREM', queues, fields[i + 1])
+    end
+  end
+  call('DEL', hashOf(id))
+  call('ZREM', sessions, id)
+end
+
+local function field(info, name)
+  local _, last = info:find(name .. ':', 1, true)
+  return last and info:match('^[^\r]*', last + 1)
+end
+
+-- A restart or failover can forget a holder, who then goes on for up to a session time.
+-- Either gives the server a new replication id.
+local replication = call('INFO', 'replication')
+if field(replication, 'role') ~= 'master' then
+  return redis.error_reply('READONLY this server is a replica')
+end
+local replid = field(replication, 'master_replid')
+local known = call('HMGET', state, 'replid', 'upset', 'longest', 'term')
+local upset, longest, term = tonumber(known[2]) or 0, tonumber(known[3]) or 0, tonumber(known[4]) or 0
+if known[1] ~= replid then
+  local promoted = not field(replication, 'master_replid2'):find('^0*$')
+  local flushed = not known[1] and op ~= 'open'
+  if promoted or flushed then
+    upset = now
+  else
+    -- Nothing was granted by an earlier process after this one started. Uptime is rounded to seconds.
+    local uptime = field(call('INFO', 'server'), 'uptime_in_seconds')
+    upset = math.max(upset, math.min(now, (clock[1] - uptime + 1) * 1000))
+  end
+  longest = 0
+  for _, id in ipairs(call('ZRANGE', sessions, 0, -1)) do
+    longest = math.max(longest, tonumber(call('HGET', hashOf(id), 'timeout')) or 0)
+  end
+  call('HSET', state, 'replid', replid, 'upset', upset, 'longest', longest)
+end
+local pause = math.max(0, upset + math.max(timeout, longest) - now)
+
+for _, id in ipairs(call('ZRANGEBYSCORE', sessions, '-inf', now - 1)) do
+  endSession(id)
+end
+
+if op == 'open' or op == 'renew' then
+  local policy = field(call('INFO', 'memory'), 'maxmemory_policy')
+  if policy and policy:find('^allkeys') then
+    return redis.error_reply('ERR Redis may evict a lock that is held: set maxmemory-policy to noeviction, not ' .. policy)
+  end
+end
+if op == 'open' then
+  call('HSET', own, 'timeout', timeout, 'batch', 0)
+end
+
+-- A server that has forgotten an answered batch has a false picture of the session.
+local batch = tonumber(call('HGET', own, 'batch'))
+if op == 'end' or not batch or batch < answered then
+  endSession(session)
+  return redis.error_reply('EXPIRED the session has ended')
+end
+
+if op == 'open' or op == 'renew' then
+  call('ZADD', sessions, now + timeout, session)
+  return pause
+end
+if op == 'list' then
+  return call('ZRANGEBYLEX', queues, '[' .. ARGV[5], '(' .. ARGV[5] .. '\255\255')
+end
+
+-- The rest applies a batch. Its arguments are its number, the counts of changes and reads, then
+-- (op, name, id, data) for each change, (name, limit) for each read, (channel, name) for each wake-up.
+local number, changes, reads, at = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7]), 8
+local reply = {pause}
+
+if changes > 0 then
+  if tonumber(number) <= batch then
+    return redis.error_reply('LATE the batch was overtaken, or sent twice')
+  end
+  local ids = {}
+  for i = 1, changes do
+    ids[i] = ARGV[at + 4 * i - 2]
+  end
+  local members = call('HMGET', own, unpack(ids))
+  -- Writes are gathered, since one command with many arguments costs far less than many commands.
+  local zrem, zadd, hdel, hset = {}, {}, {}, {'batch', number}
+  local lastTerm, mine = term, session .. '.'
+
+  for i = 1, changes do
+    local change, name, id, data = ARGV[at], ARGV[at + 1], ids[i], ARGV[at + 3]
+    at = at + 4
+    local old, hash, new = members[i], own, nil
+    if not old and id:sub(1, #mine) ~= mine then
+      hash = hashOf(id:match('^[^.]*'))
+      old = call('HGET', hash, id)
+    end
+    local flag = #name + 18
+    if change == 'add' then
+      if not old then
+        -- The clock keeps terms rising even if the last one was forgotten.
+        term = math.max(term + 1, micros)
+        new = name .. string.format('\255%016d-', term) .. id .. ' ' .. data
+      end
+    elseif old then
+      zrem[#zrem + 1] = old
+      if change == 'update' then
+        new = old:sub(1, flag) .. id .. ' ' .. data
+      elseif change == 'revoke' then
+        new = old:sub(1, flag - 1) .. 'r' .. old:sub(flag + 1)
+      elseif hash == own then
+        hdel[#hdel + 1] = id
+      else
+        call('HDEL', hash, id)
+      end
+    end
+    if new then
+      zadd[#zadd + 1], zadd[#zadd + 2] = '0', new
+      if hash == own then
+        hset[#hset + 1], hset[#hset + 2] = id, new
+      else
+        call('HSET', hash, id, new)
+      end
+    end
+    reply[i + 1] = old and tonumber(old:sub(flag - 16, flag - 1)) or new and term or 0
+  end
+
+  -- A full server refuses only a script's first write, and never a removal: so releases still work.
+  if #zrem > 0 then call('ZREM', queues, unpack(zrem)) end
+  if #hdel > 0 then call('HDEL', own, unpack(hdel)) end
+  call('HSET', own, unpack(hset))
+  if #zadd > 0 then call('ZADD', queues, unpack(zadd)) end
+  if term ~= lastTerm then call('HSET', state, 'term', string.format('%d', term)) end
+end
+
+for i = 1, reads do
+  local first = ARGV[at] .. '\255'
+  reply[1 + changes + i] = call('ZRANGEBYLEX', queues, '[' .. first, '(' .. first .. '\255', 'LIMIT', '0', ARGV[at + 1])
+  at = at + 2
+end
+for i = at, #ARGV, 2 do
+  redis.pcall('PUBLISH', ARGV[i], ARGV[i + 1]) -- a user with no right to channels is only slower
+end
+return reply
