@@ -1,0 +1,89 @@
+// Package filestore keeps lock queues in a directory that the processes of one machine share.
+//
+// The queues are in a journal, to which every session appends and which every session replays in
+// memory. There is no critical section, so a process that is frozen or killed at any instruction
+// holds up only the locks that it holds or awaits. Any session may seal the journal, and any may
+// then publish the next, which begins with the live rows and reserves a new block of terms.
+//
+// A session lives for as long as it keeps an operating-system lock on a file of its own. Whoever
+// finds that lock free records the session's end.
+//
+// Only a journal's name is synced to disk. Its content matters to live sessions alone, and a power
+// cut leaves none. So a session that finds no other alive starts a new journal, as the old one may
+// have forgotten terms that it gave out.
+package filestore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-go/holdfast/internal/queued"
+)
+
+const (
+	maxBatch = 1024
+	idLength = 16
+	// The umask decides who may share the directory.
+	fileMode = 0o666
+	dirMode  = 0o777
+)
+
+// Store is a [queued.Store] in a directory.
+type Store struct {
+	// Dir is an absolute path. It is made if it is missing.
+	Dir string
+	// Timeout only sets the pace of routine checks: no session runs out.
+	Timeout time.Duration
+}
+
+// Open implements [queued.Store].
+func (s Store) Open(context.Context) (queued.Conn, queued.Info, error) {
+	c := &session{
+		id:       strings.ToLower(rand.Text()[:idLength]),
+		presence: presence(filepath.Join(s.Dir, "sessions")),
+		journal:  journal{dir: s.Dir},
+	}
+	err := os.MkdirAll(string(c.presence), dirMode)
+	if err == nil {
+		c.lock, err = c.presence.enter(c.id)
+	}
+	if err == nil {
+		c.bell = newBell(c.presence, c.id)
+		if err = c.join(); err != nil {
+			err = errors.Join(err, c.close())
+		}
+	}
+	if err != nil {
+		return nil, queued.Info{}, fmt.Errorf("open lock directory: %w", err)
+	}
+	return c, queued.Info{ID: c.id, Timeout: s.Timeout, MaxBatch: maxBatch}, nil
+}
+
+// Close implements [queued.Store].
+func (Store) Close() error { return nil }
+
+func (c *session) join() error {
+	j := &c.journal
+	if err := j.follow(); err != nil {
+		return err
+	}
+	if _, err := c.reap(slices.Collect(maps.Keys(j.sessions))); err != nil {
+		return err
+	}
+	if len(j.sessions) == 0 {
+		if err := j.rotate(); err != nil {
+			return err
+		}
+		c.presence.sweep()
+	}
+	_, err := j.commit(kindOpen, c.id)
+	return err
+}

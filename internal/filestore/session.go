@@ -1,0 +1,201 @@
+package filestore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/queued"
+)
+
+const (
+	// How much history a journal may have: while it is in use, and once it is quiet.
+	busySlack  = 1 << 20
+	quietSlack = 4 << 10
+	// watched is how many sessions at the front of a queue are watched for their death.
+	watched = 8
+	// maxIdle keeps the journal too young for programs that clear out old temporary files.
+	maxIdle = time.Hour
+)
+
+type session struct {
+	id       string
+	presence presence
+	lock     *flock.Flock
+	bell     *bell
+
+	mu      sync.Mutex // guards what follows
+	journal journal
+	renewed int64 // the journal's offset at the last renewal
+	ended   bool
+}
+
+// use runs work on the journal, unless the session has ended.
+func (c *session) use(work func(j *journal) error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return driver.ErrExpired
+	}
+	err := work(&c.journal)
+	if err == nil && c.journal.sessions[c.id] == nil {
+		return driver.ErrExpired
+	}
+	return err
+}
+
+// Renew notices files that were deleted under the session, and tidies a journal that is quiet.
+func (c *session) Renew(context.Context) error {
+	return c.use(func(j *journal) error {
+		now, file := time.Now(), j.file
+		touchErr := os.Chtimes(c.lock.Path(), now, now)
+		info, statErr := os.Stat(file.Name())
+		err := errors.Join(touchErr, j.catchUp())
+		if j.file == file { // or else it was right to be missing
+			err = errors.Join(err, statErr)
+		}
+		quiet := j.file == file && j.offset == c.renewed
+		c.renewed = j.offset
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("%w: %w", driver.ErrExpired, err)
+		case err != nil || !quiet:
+			return err
+		case now.Sub(info.ModTime()) > maxIdle:
+			return j.rotate()
+		}
+		return j.tidy(quietSlack)
+	})
+}
+
+// Apply needs no batch numbers: it returns only once its write has happened or failed.
+func (c *session) Apply(_ context.Context, batch queued.Batch) (result queued.Result, _ error) {
+	err := c.use(func(j *journal) (err error) {
+		if result.Terms, err = c.change(batch.Changes); err != nil {
+			return err
+		}
+		if result.Heads, err = c.heads(batch.Reads); err != nil {
+			return err
+		}
+		return j.tidy(busySlack)
+	})
+	c.bell.ring(batch.Wakes)
+	for _, head := range result.Heads {
+		for _, row := range head.Rows[:min(len(head.Rows), watched)] {
+			if owner := row.Session(); owner != c.id {
+				c.bell.connect(owner)
+			}
+		}
+	}
+	return result, err
+}
+
+func (c *session) change(changes []queued.Change) ([]int64, error) {
+	j := &c.journal
+	if len(changes) == 0 {
+		return nil, j.catchUp()
+	}
+	fields := append(make([]string, 0, 2+4*len(changes)), kindBatch, c.id)
+	for _, change := range changes {
+		fields = append(fields, string(change.Op), change.Name, change.ID, change.Data)
+	}
+	for {
+		terms, err := j.commit(fields...)
+		if err != nil || terms != nil {
+			return terms, err
+		}
+		if j.sessions[c.id] == nil {
+			return nil, driver.ErrExpired
+		}
+		if err := j.rotate(); err != nil { // the journal ran out of terms
+			return nil, err
+		}
+	}
+}
+
+func (c *session) heads(reads []queued.Read) ([]queued.Head, error) {
+	heads := make([]queued.Head, len(reads))
+	for {
+		var owners []string
+		for i, read := range reads {
+			heads[i] = c.journal.head(read.Name, read.Limit)
+			for _, row := range heads[i].Rows {
+				if owner := row.Session(); owner != c.id {
+					owners = append(owners, owner)
+				}
+			}
+		}
+		slices.Sort(owners)
+		if reaped, err := c.reap(slices.Compact(owners)); err != nil || !reaped {
+			return heads, err
+		}
+	}
+}
+
+// reap ends those of the sessions that are dead, and reports whether there were any.
+func (c *session) reap(ids []string) (reaped bool, _ error) {
+	for _, id := range ids {
+		alive, err := c.presence.alive(id)
+		if err == nil && !alive {
+			reaped = true
+			c.presence.clear(id)
+			_, err = c.journal.commit(kindEnd, id)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return reaped, nil
+}
+
+func (c *session) List(_ context.Context, prefix string) (rows []queued.Row, _ error) {
+	err := c.use(func(j *journal) error {
+		if err := j.catchUp(); err != nil {
+			return err
+		}
+		if _, err := c.reap(slices.Collect(maps.Keys(j.sessions))); err != nil {
+			return err
+		}
+		for name := range j.queues {
+			if strings.HasPrefix(name, prefix) {
+				rows = append(rows, j.head(name, math.MaxInt).Rows...)
+			}
+		}
+		return nil
+	})
+	return rows, err
+}
+
+func (c *session) Listen(ctx context.Context, wake func(name string)) error {
+	return c.bell.listen(ctx, wake)
+}
+
+func (c *session) End(context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ended = true
+	// Dropping the file lock is what ends the session. The record only saves others from finding out.
+	if _, err := c.journal.commit(kindEnd, c.id); err == nil && len(c.journal.sessions) == 0 {
+		_ = c.journal.tidy(quietSlack)
+	}
+	return c.close()
+}
+
+func (c *session) close() error {
+	err := c.lock.Unlock()
+	c.bell.close()
+	c.presence.clear(c.id)
+	_ = c.journal.file.Close() // nothing is buffered
+	return err
+}
