@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/etcdlock"
+	"github.com/holdfast-go/holdfast/filelock"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 	"github.com/holdfast-go/holdfast/redislock"
 )
@@ -19,6 +20,8 @@ func Open(ctx context.Context, url string, opts *holdfast.Options) (*holdfast.Lo
 	common := *cmp.Or(opts, &holdfast.Options{})
 	scheme, _, _ := strings.Cut(url, "://")
 	switch strings.ToLower(scheme) {
+	case "file":
+		return filelock.Open(ctx, url, &filelock.Options{Options: common})
 	case "redis", "rediss":
 		return redislock.Open(ctx, url, &redislock.Options{Options: common})
 	case "etcd", "etcds":
