@@ -12,6 +12,7 @@ import (
 	"github.com/holdfast-go/holdfast/filelock"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 	"github.com/holdfast-go/holdfast/redislock"
+	"github.com/holdfast-go/holdfast/zklock"
 )
 
 // Open returns a Locker for the URL, whose form is that of its back end's Open. opts may be nil.
@@ -22,10 +23,12 @@ func Open(ctx context.Context, url string, opts *holdfast.Options) (*holdfast.Lo
 	switch strings.ToLower(scheme) {
 	case "file":
 		return filelock.Open(ctx, url, &filelock.Options{Options: common})
+	case "zk", "zks":
+		return zklock.Open(ctx, url, &zklock.Options{Options: common})
 	case "redis", "rediss":
 		return redislock.Open(ctx, url, &redislock.Options{Options: common})
 	case "etcd", "etcds":
 		return etcdlock.Open(ctx, url, &etcdlock.Options{Options: common})
 	}
-	return nil, urlopt.Invalid("it must begin with zk://, file://, redis://, postgres://, mysql:// or etcd://")
+	return nil, urlopt.Invalid("a lock URL must begin with zk://, file://, redis://, postgres://, mysql:// or etcd://")
 }

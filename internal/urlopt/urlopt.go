@@ -38,9 +38,9 @@ type URL struct {
 	known   []string   // the options that were asked for
 }
 
-// Invalid returns an error about a lock URL.
+// Invalid returns an error about a URL.
 func Invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: lock URL: %w", holdfast.ErrInvalid, fmt.Errorf(format, args...))
+	return fmt.Errorf("%w: URL: %w", holdfast.ErrInvalid, fmt.Errorf(format, args...))
 }
 
 // Parse splits a URL that has one of the given schemes.
