@@ -1,0 +1,178 @@
+package inventory
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+)
+
+const (
+	maxBatch = 2048
+	// minBatchTime is what the store is given even if a member of the batch has less time left.
+	minBatchTime = 1500 * time.Millisecond
+)
+
+var errStoreSilent = unavailable(errors.New("the store is not answering"))
+
+// BatchEvent is what Options.OnBatch hears.
+type BatchEvent struct {
+	// Size counts the requests, and Duration is the time to read, decide and commit them.
+	Size     int
+	Duration time.Duration
+	// Err is why the batch failed. Unless Retried, its requests fail with [ErrUnavailable].
+	Err error
+	// Retried says that a row had changed or a lock was lost, and so nothing was written.
+	Retried bool
+}
+
+// commitLoop runs one batch at a time, until ctx ends. A batch is whatever became ready while the
+// last was in flight, so a lone request never waits for company.
+func (e *Engine) commitLoop(ctx context.Context) {
+	for {
+		if requests := e.queue.take(maxBatch); len(requests) > 0 {
+			e.settle(requests)
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.queue.arrived:
+		}
+	}
+}
+
+// settle commits the requests and answers them. No verdict of a failed batch stands, not even a
+// refusal, because it may rest on a change that was never made.
+func (e *Engine) settle(requests []*request) {
+	verdicts, err := e.commit(requests)
+	switch {
+	case err == nil:
+	case retriable(err):
+		// Try each half by itself, so that a row that can never be written fails only its own requests.
+		if first, second := split(requests); len(first) > 0 && errors.Is(err, ErrConflict) {
+			e.settle(first)
+			e.settle(second)
+			return
+		}
+		verdicts = slices.Repeat([]verdict{{retry: needsFreshRow}}, len(requests))
+	default:
+		e.log.Error("batch failed", "requests", len(requests), "error", err)
+		verdicts = slices.Repeat([]verdict{{err: unavailable(err)}}, len(requests))
+	}
+	e.queue.answer(requests, verdicts)
+}
+
+func retriable(err error) bool {
+	return errors.Is(err, ErrConflict) || errors.Is(err, holdfast.ErrLost)
+}
+
+// split divides the requests by their first product. first is empty if they all have the same.
+func split(requests []*request) (first, second []*request) {
+	firstSKU := func(r *request) string { return strings.Join(r.skus[:min(1, len(r.skus))], "") }
+	skus := make([]string, len(requests))
+	for i, r := range requests {
+		skus[i] = firstSKU(r)
+	}
+	skus = distinct(skus, strings.Compare)
+	for _, r := range requests {
+		if firstSKU(r) < skus[len(skus)/2] {
+			first = append(first, r)
+		} else {
+			second = append(second, r)
+		}
+	}
+	return first, second
+}
+
+// commit reads, decides and writes one batch.
+func (e *Engine) commit(requests []*request) ([]verdict, error) {
+	start := time.Now()
+	first := slices.MinFunc(requests, func(a, b *request) int { return a.call.deadline.Compare(b.call.deadline) })
+	ctx, cancel := context.WithTimeout(context.Background(), max(first.call.deadline.Sub(start), minBatchTime))
+	defer cancel()
+	b, verdicts, err := e.readAndDecide(ctx, requests)
+	if err == nil {
+		err = e.write(ctx, b, requests)
+	}
+	// A server that cannot reach the store must not go on taking locks from those that can.
+	if err != nil && ctx.Err() != nil {
+		e.storeSilent.Store(true)
+	}
+	e.onBatch(BatchEvent{Size: len(requests), Duration: time.Since(start), Err: err, Retried: retriable(err)})
+	return verdicts, err
+}
+
+// readAndDecide looks for overdue holds only when they could reverse a refusal, which keeps that
+// search off the path of a sale.
+func (e *Engine) readAndDecide(ctx context.Context, requests []*request) (*batch, []verdict, error) {
+	commands := commandsOf(requests)
+	query := queryFor(commands)
+	for {
+		snapshot, err := e.store.Read(ctx, query)
+		if err != nil {
+			return nil, nil, err
+		}
+		b, verdicts := decide(snapshot, commands)
+		searched := len(query.Overdue)
+		for i, r := range requests {
+			if r.firstRead.IsZero() {
+				r.firstRead = snapshot.Now
+			}
+			sku := verdicts[i].unlessOverdue
+			// Only holds that were overdue when the request came count, or it might wait for ever.
+			if expiry, ok := snapshot.Overdue[sku]; ok && !expiry.After(r.firstRead) {
+				verdicts[i] = verdict{retry: needsExpiry}
+			}
+			if sku != "" && !slices.Contains(query.Overdue, sku) {
+				query.Overdue = append(query.Overdue, sku)
+			}
+		}
+		if len(query.Overdue) == searched {
+			return b, verdicts, nil
+		}
+		query.OverdueAt = snapshot.Now
+	}
+}
+
+func (e *Engine) write(ctx context.Context, b *batch, requests []*request) error {
+	changes, needed := b.changes()
+	if !needed {
+		return nil
+	}
+	if err := checkLeases(requests); err != nil {
+		return err
+	}
+	if err := e.store.Write(ctx, changes); err != nil {
+		return err
+	}
+	e.tally.add(b.now, len(changes.NewOrders))
+	return nil
+}
+
+func commandsOf(requests []*request) []*command {
+	commands := make([]*command, len(requests))
+	for i, r := range requests {
+		commands[i] = &r.command
+	}
+	return commands
+}
+
+func checkLeases(requests []*request) error {
+	var last *turn
+	for _, r := range requests {
+		for _, t := range r.held {
+			if t == last {
+				continue
+			}
+			if err := t.lease.Err(); err != nil {
+				return err
+			}
+			last = t
+		}
+	}
+	return nil
+}

@@ -1,0 +1,46 @@
+package inventory
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/holdfast-go/holdfast"
+)
+
+// DefaultLockName is the default of Options.LockName.
+const DefaultLockName = "products/{sku}"
+
+// lockNames turns SKUs into the names of their locks.
+type lockNames struct {
+	prefix, suffix string
+	constant       bool // the name is prefix
+}
+
+var segmentEscaper = strings.NewReplacer("%", "%25", "/", "%2F")
+
+func parseLockName(template string) (lockNames, error) {
+	name, err := holdfast.CleanName(template)
+	if err != nil {
+		return lockNames{}, fmt.Errorf("lock name %q: %w", template, err)
+	}
+	prefix, suffix, found := strings.Cut(name, "{sku}")
+	if strings.ContainsAny(prefix+suffix, "{}") {
+		return lockNames{}, fmt.Errorf("lock name %q: %w: braces may only be those of one {sku}", template, holdfast.ErrInvalid)
+	}
+	return lockNames{prefix: prefix, suffix: suffix, constant: !found}, nil
+}
+
+// of returns the locks of the SKUs in byte order, which is the order to take them in.
+func (n lockNames) of(skus []string) ([]string, error) {
+	if n.constant && len(skus) > 0 {
+		return []string{n.prefix}, nil
+	}
+	names := make([]string, len(skus))
+	for i, sku := range skus {
+		names[i] = n.prefix + segmentEscaper.Replace(sku) + n.suffix
+		if len(names[i]) > holdfast.MaxNameLength {
+			return nil, refuse(ErrInvalid, sku, "the lock name of sku %q has more than %d bytes", sku, holdfast.MaxNameLength)
+		}
+	}
+	return distinct(names, strings.Compare), nil
+}

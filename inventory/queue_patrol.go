@@ -1,0 +1,82 @@
+package inventory
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// patrol bounds every wait in the queue, until ctx ends. It sleeps while the queue is empty.
+func (q *queue) patrol(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-q.busy:
+		}
+		for busy := true; busy && sleep(ctx, tick) == nil; {
+			busy = q.inspect(time.Now())
+		}
+	}
+}
+
+// inspect ends the waits that have lasted too long, and reports whether any request is left.
+func (q *queue) inspect(now time.Time) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	over := func(r *request) bool { return now.After(r.call.deadline) || r.call.abandoned.Load() }
+	q.drop(over, (*turn).stillLocked, errSlow)
+	for _, t := range q.open {
+		for _, r := range t.waiters {
+			if len(r.held) > 0 && now.Sub(t.since) > r.patienceFor(t) {
+				q.letGo(r)
+				r.patience = min(2*r.patience, maxPatience)
+			}
+		}
+	}
+	return q.queued > 0
+}
+
+// patienceFor is how long the request keeps its locks while it waits for t. One that waited for a
+// stuck lock first holds it out of order, and may be in a deadlock: it is the one to give way.
+func (r *request) patienceFor(t *turn) time.Duration {
+	if r.held[0].name > t.name {
+		return r.patience / 2
+	}
+	return r.patience
+}
+
+// drop fails the chosen requests among those that wait for a lock, and those that wait for a batch.
+func (q *queue) drop(chosen func(*request) bool, forLock func(*turn) error, forBatch error) {
+	remove := func(requests []*request, cause func() error) []*request {
+		return slices.DeleteFunc(requests, func(r *request) bool {
+			if !chosen(r) {
+				return false
+			}
+			q.finish(r, verdict{err: cause()})
+			return true
+		})
+	}
+	for _, t := range q.open {
+		t.waiters = remove(t.waiters, func() error { return forLock(t) })
+		q.endIfUnused(t)
+	}
+	q.ready = remove(q.ready, func() error { return forBatch })
+}
+
+// close fails every request that is not in a batch, and refuses new ones.
+func (q *queue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.closed = true
+	q.drop(func(*request) bool { return true }, func(*turn) error { return errClosed }, errClosed)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
