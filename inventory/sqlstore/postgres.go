@@ -1,0 +1,146 @@
+package sqlstore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+
+	"github.com/holdfast-go/holdfast/internal/urlopt"
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+var postgresDialect = dialect{
+	clock:    "SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::bigint",
+	position: "strpos",
+	lookup:   "CROSS JOIN",
+	// A plan made while a table is small outlives its growth. Only an index lookup can serve this form.
+	matchKey:  "t.%s = ANY (ARRAY[r.%s])",
+	update:    "UPDATE %s t SET %s FROM ? WHERE %s",
+	parameter: func(n int) string { return "$" + strconv.Itoa(n) },
+	relation: func(t *sqlText, r relation) {
+		arrays := r.list(", ", func(_ int, c column) string {
+			if c.texts != nil {
+				return t.parameter(c.texts) + "::text[]"
+			}
+			return t.parameter(c.numbers) + "::bigint[]"
+		})
+		t.WriteString("unnest(" + arrays + ") AS r (" + r.names() + ")")
+	},
+}
+
+// The settings last for one transaction, so that they neither need nor leak through a pooler's session.
+const (
+	planSettings = `SELECT set_config('plan_cache_mode', 'force_generic_plan', true),
+		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)`
+	readSettings  = planSettings + `, set_config('idle_in_transaction_session_timeout', '2s', true)`
+	writeSettings = planSettings + `, set_config('lock_timeout', '250ms', true), set_config('statement_timeout', '5s', true),
+		CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+)
+
+// postgres sends each read and each write as one flight.
+type postgres struct{ pool *pgxpool.Pool }
+
+func openPostgres(ctx context.Context, url string, log *slog.Logger) (database, error) {
+	// pgx can hide the password only of a well-formed URL.
+	if _, err := urlopt.Parse(url, "postgres", "postgresql"); err != nil {
+		return nil, err
+	}
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MaxConns = maxConnections
+	if config.ConnConfig.ConnectTimeout == 0 {
+		config.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	if err := setUpPostgres(ctx, config.ConnConfig.Copy(), log); err != nil {
+		return nil, err
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	return postgres{pool}, err
+}
+
+func setUpPostgres(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger) error {
+	db := stdlib.OpenDB(*config)
+	defer db.Close()
+	lock, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer lock.Rollback() //nolint:errcheck // closing the connection unlocks too
+	var encoding, fsync, locked string
+	err = lock.QueryRowContext(ctx, `SELECT current_setting('server_encoding'), current_setting('fsync'),
+		pg_advisory_xact_lock(hashtext('holdfast_stock'))::text`).Scan(&encoding, &fsync, &locked)
+	if err != nil {
+		return err
+	}
+	if encoding != "UTF8" && encoding != "SQL_ASCII" {
+		return fmt.Errorf("the database's encoding is %s, which cannot hold every SKU: create it with UTF8", encoding)
+	}
+	warnIfVolatile(log, fsync == "on", "fsync=on")
+	return migrate(ctx, db, goose.DialectPostgres, "postgres", log)
+}
+
+func (p postgres) read(ctx context.Context, queries ...query) error {
+	var flight pgx.Batch
+	flight.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	flight.Queue(readSettings)
+	for _, q := range queries {
+		text := postgresDialect.render(q.statement)
+		flight.Queue(text.String(), text.args...).Query(func(rows pgx.Rows) error {
+			for rows.Next() {
+				if err := q.row(rows.Scan); err != nil {
+					return err
+				}
+			}
+			return rows.Err()
+		})
+	}
+	flight.Queue("COMMIT")
+	return p.pool.SendBatch(ctx, &flight).Close()
+}
+
+// write makes one statement of them all, which commits by itself. The server locks no row until it
+// has received everything, so a client that freezes at any point cannot hold others up.
+func (p postgres) write(ctx context.Context, statements ...statement) error {
+	text := &sqlText{dialect: &postgresDialect}
+	parts, mismatches := "WITH ", []string{"false"}
+	for i, s := range statements {
+		name := "w" + strconv.Itoa(i)
+		text.WriteString(parts + name + " AS (")
+		if text.add(s); s.rows > 0 {
+			text.WriteString(" RETURNING 1")
+			mismatches = append(mismatches, "(SELECT count(*) FROM "+name+") <> "+text.parameter(int64(s.rows)))
+		}
+		text.WriteString(")")
+		parts = ", "
+	}
+	text.WriteString(" SELECT CASE WHEN " + strings.Join(mismatches, " OR ") + " THEN holdfast_conflict() END")
+
+	var flight pgx.Batch
+	flight.Queue(writeSettings)
+	flight.Queue(text.String(), text.args...)
+	err := p.pool.SendBatch(ctx, &flight).Close()
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains(postgresConflicts, failure.Code) {
+		return fmt.Errorf("%w: %w", inventory.ErrConflict, err)
+	}
+	return err
+}
+
+// postgresConflicts are unique_violation, serialization_failure, deadlock_detected and lock_not_available.
+var postgresConflicts = []string{"23505", "40001", "40P01", "55P03"}
+
+func (p postgres) close() error {
+	p.pool.Close()
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package sqlstore keeps an [inventory.Engine]'s stock in SQLite, PostgreSQL, MySQL or MariaDB.
+//
+// Each statement is written once and handles a whole batch: its rows travel as one relation, which
+// is arrays on PostgreSQL and a JSON document elsewhere. The tables' names start with "holdfast_".
+package sqlstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+const (
+	// connectTimeout makes a wrong address a prompt error.
+	connectTimeout = 5 * time.Second
+	// maxConnections covers all that an engine does at once.
+	maxConnections = 10
+)
+
+// Options configure a [Store]. The zero value is the default.
+type Options struct {
+	// Logger hears of migrations, and of a database that is set up to lose commits.
+	Logger *slog.Logger
+}
+
+// Store is an [inventory.Store] in an SQL database. It is safe for concurrent use, and any number
+// of processes may open the same database.
+type Store struct {
+	db      database
+	dialect *dialect
+}
+
+var _ inventory.Store = (*Store)(nil)
+
+// database runs statements on one kind of server.
+type database interface {
+	// read runs the queries in one snapshot.
+	read(ctx context.Context, queries ...query) error
+	// write commits all the statements, or none.
+	write(ctx context.Context, statements ...statement) error
+	close() error
+}
+
+// Open connects to a database and brings its tables up to date. opts may be nil. The URL is one of:
+//
+//	sqlite:///var/lib/holdfast/stock.db
+//	postgres://user:password@host/database?sslmode=verify-full   (or any other libpq option)
+//	mysql://user:password@host/database?tls=true&ca=ca.pem       (also cert and key)
+func Open(ctx context.Context, url string, opts *Options) (*Store, error) {
+	log := cmp.Or(cmp.Or(opts, &Options{}).Logger, slog.New(slog.DiscardHandler))
+	store := &Store{}
+	var err error
+	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
+	case "sqlite":
+		store.dialect = &sqliteDialect
+		store.db, err = openSQLite(ctx, url, log)
+	case "postgres", "postgresql":
+		store.dialect = &postgresDialect
+		store.db, err = openPostgres(ctx, url, log)
+	case "mysql":
+		store.dialect = &mysqlDialect
+		store.db, err = openMySQL(ctx, url, log)
+	default:
+		err = errScheme
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	return store, nil
+}
+
+var errScheme = errors.New("its URL must begin with sqlite://, postgres:// or mysql://")
+
+// Close closes the connections.
+func (s *Store) Close() error { return s.db.close() }
+
+// warnIfVolatile tells of a server setting that no session can override.
+func warnIfVolatile(log *slog.Logger, durable bool, needed string) {
+	if !durable {
+		log.Warn("a crash of the database's machine can lose accepted orders", "needed", needed)
+	}
+}
