@@ -23,6 +23,7 @@ A flag can also come from the environment: HOLDFAST_LOCKS for --locks, and so on
 		SilenceErrors: true,
 	}
 	root.AddCommand(
+		newServeCommand(),
 		newStockCommand(),
 	)
 	return root

@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/inventory"
+	"github.com/holdfast-go/holdfast/inventory/httpapi"
+	"github.com/holdfast-go/holdfast/inventory/sqlstore"
+	"github.com/holdfast-go/holdfast/lockurl"
+)
+
+type serveFlags struct {
+	listen, locks, store, data, lockName string
+	tokenFile, tlsCert, tlsKey           string
+	logFormat, logLevel                  string
+}
+
+func newServeCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve stock and orders over HTTP",
+		Long: `Serve stock and orders over HTTP, with a console at / and the API's description at /openapi.json.
+
+With neither --store nor --locks it keeps SQLite and file locks under --data, which several
+processes on one machine may share. Without --token-file it listens only on loopback.
+Once it is ready it prints its address. On an interrupt or TERM it finishes its requests and exits.`,
+		Example: `  holdfast serve
+  holdfast serve --listen :8443 --token-file tokens --tls-cert cert.pem --tls-key key.pem \
+      --locks zk://zk1,zk2,zk3/shop --store postgres://shop@db/shop`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.serve(cmd) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8080", "`address` to listen on; port 0 picks a free one")
+	flags.StringVar(&f.locks, "locks", "", "lock back end's `URL`: zk://, etcd://, redis://, postgres://, mysql:// or file:// (default: files under --data)")
+	flags.StringVar(&f.store, "store", "", "database's `URL`: sqlite://, postgres:// or mysql:// (default: SQLite under --data)")
+	flags.StringVar(&f.data, "data", "holdfast-data", "`directory` of the default store and locks")
+	flags.StringVar(&f.lockName, "lock-name", inventory.DefaultLockName, "`template` of a product's lock; without {sku}, all share one")
+	flags.StringVar(&f.tokenFile, "token-file", "", "`file` with lines of \"ordering TOKEN\" or \"admin TOKEN\"")
+	flags.StringVar(&f.tlsCert, "tls-cert", "", "PEM `file` with the certificate chain, to serve HTTPS")
+	flags.StringVar(&f.tlsKey, "tls-key", "", "PEM `file` with the certificate's key")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`format` of the log on standard error: text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "least `level` to log: debug, info, warn or error")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (f *serveFlags) serve(cmd *cobra.Command) error {
+	options, err := f.apiOptions(cmd.ErrOrStderr())
+	if err != nil {
+		return withExitCode(exitUsage, err)
+	}
+	listener, err := f.bind(options.Tokens != nil)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	limitMemory()
+	return f.withEngine(cmd.Context(), options, func(engine *inventory.Engine) error {
+		scheme := "http"
+		if options.TLS != nil {
+			scheme = "https"
+		}
+		fmt.Fprintf(cmd.OutOrStdout(), "listening on %s://%s\n", scheme, listener.Addr())
+		options.Logger.Info("serving", "address", listener.Addr().String(), "lock_name", f.lockName, "version", buildVersion())
+		defer options.Logger.Info("stopped")
+		return httpapi.New(engine, options).Serve(cmd.Context(), listener)
+	})
+}
+
+func (f *serveFlags) apiOptions(logTo io.Writer) (*httpapi.Options, error) {
+	options := &httpapi.Options{Metrics: httpapi.NewMetrics()}
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return nil, fmt.Errorf("--log-level %q is not debug, info, warn or error", f.logLevel)
+	}
+	switch f.logFormat {
+	case "text":
+		options.Logger = slog.New(slog.NewTextHandler(logTo, &slog.HandlerOptions{Level: level}))
+	case "json":
+		options.Logger = slog.New(slog.NewJSONHandler(logTo, &slog.HandlerOptions{Level: level}))
+	default:
+		return nil, fmt.Errorf("--log-format %q is not text or json", f.logFormat)
+	}
+	if f.tokenFile != "" {
+		file, err := os.Open(f.tokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("--token-file: %w", err)
+		}
+		defer file.Close()
+		if options.Tokens, err = httpapi.ParseTokens(file); err != nil {
+			return nil, fmt.Errorf("--token-file %s: %w", f.tokenFile, err)
+		}
+	}
+	if f.tlsCert != "" || f.tlsKey != "" {
+		certificate, err := tls.LoadX509KeyPair(f.tlsCert, f.tlsKey)
+		if err != nil {
+			return nil, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		options.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	}
+	return options, nil
+}
+
+func (f *serveFlags) bind(hasTokens bool) (net.Listener, error) {
+	address, err := net.ResolveTCPAddr("tcp", f.listen)
+	if err != nil {
+		return nil, usageErrorf("--listen: %w", err)
+	}
+	if !hasTokens && !address.IP.IsLoopback() {
+		return nil, usageErrorf("--listen %s is not a loopback address, so it needs --token-file", f.listen)
+	}
+	return net.ListenTCP("tcp", address)
+}
+
+// withEngine opens the locks, the store and an engine, and closes them after use returns.
+func (f *serveFlags) withEngine(ctx context.Context, api *httpapi.Options, use func(*inventory.Engine) error) error {
+	locksURL, err := f.orUnderData(f.locks, "file", "locks")
+	if err != nil {
+		return err
+	}
+	storeURL, err := f.orUnderData(f.store, "sqlite", "stock.db")
+	if err != nil {
+		return err
+	}
+	locker, err := lockurl.Open(ctx, locksURL, &holdfast.Options{Logger: api.Logger, OnEvent: api.Metrics.OnLockEvent})
+	if err != nil {
+		return fmt.Errorf("open the locks: %w", err)
+	}
+	defer locker.Close()
+	store, err := sqlstore.Open(ctx, storeURL, &sqlstore.Options{Logger: api.Logger})
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	engine, err := inventory.New(locker, store, &inventory.Options{LockName: f.lockName, Logger: api.Logger, OnBatch: api.Metrics.OnBatch})
+	if err != nil {
+		return withExitCode(exitUsage, err)
+	}
+	defer engine.Close()
+	return use(engine)
+}
+
+// orUnderData returns given, or if that is empty the URL of a name in the data directory.
+func (f *serveFlags) orUnderData(given, scheme, name string) (string, error) {
+	if given != "" {
+		return given, nil
+	}
+	path, err := filepath.Abs(filepath.Join(f.data, name))
+	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/") // a Windows path starts with its drive
+	return scheme + "://" + strings.ReplaceAll((&url.URL{Path: path}).EscapedPath(), "@", "%40"), err
+}
+
+// limitMemory trades memory for speed while the heap is small, as it is under a usual load, and
+// speed for memory under overload. GOGC and GOMEMLIMIT override it.
+func limitMemory() {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(100 << 20)
+	}
+}

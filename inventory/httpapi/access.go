@@ -1,0 +1,121 @@
+package httpapi
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+// role is what a caller may do. Each includes those before it.
+type role int
+
+const (
+	anybody role = iota
+	ordering
+	admin
+)
+
+const minTokenLength = 16
+
+var (
+	errNoToken   = &inventory.Refusal{Code: codeUnauthorized, Detail: "send a valid token, as Authorization: Bearer TOKEN"}
+	errNotAdmin  = &inventory.Refusal{Code: codeForbidden, Detail: "this route needs an admin token"}
+	errNotLocal  = &inventory.Refusal{Code: codeForbidden, Detail: "a server with no tokens answers only this machine, under the name localhost or a loopback address"}
+	errCrossSite = &inventory.Refusal{Code: codeForbidden, Detail: "a server with no tokens refuses requests from other sites"}
+)
+
+// Tokens are the bearer tokens that a [Server] accepts.
+type Tokens struct {
+	// Keyed by hash, so that the time of a lookup tells nothing about a token.
+	roles map[[sha256.Size]byte]role
+}
+
+// ParseTokens reads lines of "ordering TOKEN" or "admin TOKEN". It skips those that are empty or
+// start with "#". An ordering token may read stock, and place, read and change orders by their id.
+// An admin token may do everything. No error quotes the input.
+func ParseTokens(r io.Reader) (*Tokens, error) {
+	tokens := &Tokens{roles: make(map[[sha256.Size]byte]role)}
+	lines := bufio.NewScanner(r)
+	for n := 1; lines.Scan(); n++ {
+		fields := strings.Fields(strings.TrimPrefix(lines.Text(), "\uFEFF"))
+		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
+			continue
+		}
+		role, known := map[string]role{"ordering": ordering, "admin": admin}[fields[0]]
+		if !known || len(fields) != 2 {
+			return nil, fmt.Errorf(`line %d is not "ordering TOKEN" or "admin TOKEN"`, n)
+		}
+		if len(fields[1]) < minTokenLength {
+			return nil, fmt.Errorf("line %d: a token needs at least %d characters", n, minTokenLength)
+		}
+		hash := sha256.Sum256([]byte(fields[1]))
+		if _, repeated := tokens.roles[hash]; repeated {
+			return nil, fmt.Errorf("line %d repeats a token", n)
+		}
+		tokens.roles[hash] = role
+	}
+	if err := lines.Err(); err != nil {
+		return nil, err
+	}
+	if len(tokens.roles) == 0 {
+		return nil, errors.New("there is no token in it")
+	}
+	return tokens, nil
+}
+
+// authorize returns an error unless the request may use a route that needs the role.
+func (s *Server) authorize(r *http.Request, needed role) error {
+	switch {
+	case needed == anybody:
+		return nil
+	case s.tokens == nil:
+		return checkSameSite(r)
+	}
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	switch has := s.tokens.roles[sha256.Sum256([]byte(strings.TrimSpace(token)))]; {
+	case has == anybody || !strings.EqualFold(scheme, "Bearer"):
+		return errNoToken
+	case has < needed:
+		return errNotAdmin
+	}
+	return nil
+}
+
+func (s *Server) guard(needed role, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := s.authorize(r, needed); err != nil {
+			s.writeProblem(w, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// checkLocal also looks at the Host, because any web page can point its own name at 127.0.0.1.
+func checkLocal(r *http.Request) error {
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // on failure it is zero, which is not loopback
+	host := (&url.URL{Host: r.Host}).Hostname()
+	if address, _ := netip.ParseAddr(host); peer.Addr().IsLoopback() && (address.IsLoopback() || strings.EqualFold(host, "localhost")) {
+		return nil
+	}
+	return errNotLocal
+}
+
+// checkSameSite is stricter than http.CrossOriginProtection, which lets every GET pass.
+func checkSameSite(r *http.Request) error {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
+		return errCrossSite
+	}
+	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host {
+		return errCrossSite
+	}
+	return nil
+}

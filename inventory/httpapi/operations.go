@@ -1,0 +1,64 @@
+package httpapi
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+const readyTimeout = 2 * time.Second
+
+func (s *Server) health(*exchange) (int, any, error) {
+	return ok(map[string]string{"status": "ok"}, nil)
+}
+
+func (s *Server) ready(x *exchange) (int, any, error) {
+	ctx, cancel := context.WithTimeout(x.Context(), readyTimeout)
+	defer cancel()
+	switch err := s.engine.Ping(ctx); {
+	case err == nil:
+		return s.health(x)
+	case s.authorize(x.Request, ordering) == nil:
+		return fail(err)
+	}
+	// The cause may name hosts, and anybody can call this route.
+	return fail(fmt.Errorf("%w: the store or the lock back end does not answer", inventory.ErrUnavailable))
+}
+
+func (s *Server) audit(x *exchange) (int, any, error) {
+	paging, _, err := x.paging()
+	if err != nil {
+		return fail(err)
+	}
+	// An audit takes as long as the ledger is. A writer that has no deadline refuses these calls.
+	connection := http.NewResponseController(x.w)
+	_ = connection.SetWriteDeadline(time.Time{})
+	defer func() { _ = connection.SetWriteDeadline(time.Now().Add(writeTimeout)) }()
+	return ok(s.engine.Audit(x.Context(), paging))
+}
+
+func (s *Server) listLocks(x *exchange) (int, any, error) {
+	entries, err := s.engine.Locks(x.Context())
+	shown := min(len(entries), inventory.MaxPageSize)
+	return ok(struct {
+		Items     []holdfast.Entry `json:"items"`
+		Truncated bool             `json:"truncated,omitempty"`
+	}{append([]holdfast.Entry{}, entries[:shown]...), shown < len(entries)}, err)
+}
+
+func (s *Server) listSales(x *exchange) (int, any, error) {
+	query, err := x.query("seconds")
+	if err != nil {
+		return fail(err)
+	}
+	seconds, err := positive(query, "seconds", 60)
+	if err != nil {
+		return fail(err)
+	}
+	sales, err := s.engine.Sales(x.Context(), seconds)
+	return ok(inventory.Page[inventory.Sales]{Items: sales}, err)
+}

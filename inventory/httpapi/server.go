@@ -1,0 +1,112 @@
+// Package httpapi serves an [inventory.Engine] over HTTP, with a console, metrics and an OpenAPI
+// document, which describes every route.
+//
+// With no [Tokens] it answers only clients on the same machine. Errors are RFC 9457 problem
+// documents with a code. 503 means that the outcome is unknown, and that it is safe to send the
+// same request again.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+const (
+	readTimeout    = 10 * time.Second
+	writeTimeout   = 30 * time.Second
+	idleTimeout    = 2 * time.Minute
+	maxHeaderBytes = 12 << 10
+	// shutdownTimeout is longer than the engine takes to answer.
+	shutdownTimeout = 8 * time.Second
+)
+
+// Options configure a [Server]. The zero value is the default.
+type Options struct {
+	// Tokens are who may call. Without them anybody on this machine may, and nobody else.
+	Tokens *Tokens
+	// TLS makes [Server.Serve] speak HTTPS.
+	TLS *tls.Config
+	// Metrics is what /metrics shows. Give one whose hooks the engine and its Locker call.
+	Metrics *Metrics
+	// Logger hears of failures. By default nothing is logged.
+	Logger *slog.Logger
+}
+
+// Server is the HTTP API of an engine. It is an [http.Handler], and [Server.Serve] adds the limits
+// that keep its memory bounded.
+type Server struct {
+	engine  *inventory.Engine
+	tokens  *Tokens
+	tls     *tls.Config
+	metrics *Metrics
+	log     *slog.Logger
+	mux     *http.ServeMux
+	// largeBodies has one unit for each byte of large requests and answers that may be in memory.
+	largeBodies *semaphore.Weighted
+}
+
+// New returns the API of the engine. opts may be nil.
+func New(engine *inventory.Engine, opts *Options) *Server {
+	opts = cmp.Or(opts, &Options{})
+	s := &Server{
+		engine: engine, tokens: opts.Tokens, tls: opts.TLS, metrics: opts.Metrics,
+		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
+		mux: http.NewServeMux(), largeBodies: semaphore.NewWeighted(largeBodyBudget),
+	}
+	if s.metrics == nil {
+		s.metrics = NewMetrics()
+	}
+	s.addRoutes()
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if s.tokens == nil {
+		if err := checkLocal(r); err != nil {
+			s.writeProblem(w, err)
+			return
+		}
+	}
+	s.mux.ServeHTTP(w, r)
+}
+
+// Serve answers on the listener until ctx ends, and then lets the requests in progress finish.
+// It serves 2,048 connections at once. To admit another it closes one whose client has been idle or
+// slow for a second; if there is none, the newcomer gets 503.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	if s.tls != nil {
+		// HTTP/2 would let one connection carry any number of requests past the limit.
+		config := s.tls.Clone()
+		config.NextProtos = []string{"http/1.1"}
+		listener = tls.NewListener(listener, config)
+	}
+	gate := newGate(listener, maxConnections, s.metrics)
+	server := &http.Server{
+		Handler: s, ConnContext: gate.connContext, ConnState: gate.connState,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(gate) }()
+	select {
+	case err := <-failed:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if err := server.Shutdown(drain); err != nil {
+		s.log.Warn("closing connections that did not finish in time")
+	}
+	return server.Close()
+}
