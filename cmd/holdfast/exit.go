@@ -8,10 +8,15 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// Exit codes that every command shares.
+// Exit codes. Those from 64 to 70 follow sysexits.h, and 126 and 127 follow the shell.
 const (
-	exitFailure = 1
-	exitUsage   = 64 // EX_USAGE, as in flock(1)
+	exitFailure     = 1
+	exitUsage       = 64
+	exitUnavailable = 69
+	exitWrapper     = 70 // "run" failed, where 1 would mean a busy lock
+	exitLost        = 79
+	exitCannotRun   = 126
+	exitNotFound    = 127
 )
 
 // exitError is an error that chooses the process's exit code.

@@ -24,6 +24,8 @@ A flag can also come from the environment: HOLDFAST_LOCKS for --locks, and so on
 	}
 	root.AddCommand(
 		newServeCommand(),
+		newRunCommand(),
+		newLocksCommand(),
 		newStockCommand(),
 	)
 	return root

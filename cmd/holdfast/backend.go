@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/lockurl"
+)
+
+// connectTime bounds the first connection to the lock back end.
+const connectTime = 10 * time.Second
+
+// backend is the --locks flag of the commands that have no default for it: local locks under cron
+// would run a job on every machine.
+type backend struct {
+	url string
+}
+
+func (b *backend) addFlag(cmd *cobra.Command) {
+	cmd.PersistentFlags().StringVar(&b.url, "locks", "",
+		"`URL` of the lock back end: zk://, etcd://, redis://, postgres://, mysql:// or file:///dir")
+}
+
+func (b *backend) open(ctx context.Context) (*holdfast.Locker, error) {
+	if b.url == "" {
+		return nil, usageErrorf("name the lock back end with --locks or HOLDFAST_LOCKS, such as zk://host:2181 or file:///var/lock/holdfast")
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTime)
+	defer cancel()
+	locker, err := lockurl.Open(ctx, b.url, nil)
+	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, holdfast.ErrUnavailable) {
+		err = fmt.Errorf("%w: %w", holdfast.ErrUnavailable, err)
+	}
+	return locker, err
+}
+
+// withLockExitCode gives err the exit code of its kind, unless it has one.
+func withLockExitCode(err error, otherwise int) error {
+	if _, ok := errors.AsType[*exitError](err); ok || err == nil {
+		return err
+	}
+	switch {
+	case errors.Is(err, holdfast.ErrInvalid):
+		return withExitCode(exitUsage, err)
+	case errors.Is(err, holdfast.ErrUnavailable):
+		return withExitCode(exitUnavailable, err)
+	}
+	return withExitCode(otherwise, err)
+}
+
+// holdersOf returns the entries at the head of a lock's queue that hold it.
+func holdersOf(queue []holdfast.Entry) []holdfast.Entry {
+	for i, entry := range queue {
+		if !entry.Held {
+			return queue[:i]
+		}
+	}
+	return queue
+}
+
+// describeHolders says in one line who holds a lock.
+func describeHolders(holders []holdfast.Entry) string {
+	const most = 3
+	var parts []string
+	for _, holder := range holders[:min(len(holders), most)] {
+		parts = append(parts, describeHolder(holder))
+	}
+	if len(holders) > most {
+		parts = append(parts, fmt.Sprintf("%d more", len(holders)-most))
+	}
+	return strings.Join(parts, " and ")
+}
+
+func describeHolder(holder holdfast.Entry) string {
+	who := fmt.Sprintf("pid %d on %s", holder.PID, holder.Host)
+	if holder.Foreign {
+		who = "another program, in session " + holder.Session
+	}
+	var details []string
+	if holder.Label != "" {
+		details = append(details, fmt.Sprintf("%q", holder.Label))
+	}
+	if !holder.Since.IsZero() {
+		details = append(details, "since "+formatTime(holder.Since))
+	}
+	details = append(details, "token "+holder.Token.String())
+	return fmt.Sprintf("%s (%s)", who, strings.Join(details, ", "))
+}
+
+// formatTime returns t in the local zone, or "" if it is unknown.
+func formatTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.RFC3339)
+}

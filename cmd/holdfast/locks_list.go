@@ -1,0 +1,88 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
+)
+
+// lockRow is a line of "holdfast locks list".
+type lockRow struct {
+	holdfast.Entry
+	// Waiters counts the entries that await the lock.
+	Waiters int `json:"waiters"`
+}
+
+func newLocksListCommand(flags *locksFlags) *cobra.Command {
+	var withWaiters bool
+	cmd := &cobra.Command{
+		Use:   "list [PREFIX]",
+		Short: "Show who holds each lock",
+		Long: `Show a line for each holder of the locks whose names start with PREFIX.
+Another program's holder has its session id in place of a host.`,
+		Example: `  holdfast locks list --locks zk://zk1,zk2,zk3
+  holdfast locks list --locks zk://zk1,zk2,zk3 --waiters --json products/`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: flags.withLocker(func(cmd *cobra.Command, locker *holdfast.Locker, args []string) error {
+			entries, err := locker.List(cmd.Context(), strings.Join(args, ""))
+			if err != nil {
+				return err
+			}
+			rows := lockRows(entries, withWaiters)
+			if flags.json {
+				return printJSON(cmd.OutOrStdout(), rows)
+			}
+			return printLocks(cmd.OutOrStdout(), rows)
+		}),
+	}
+	cmd.Flags().BoolVar(&withWaiters, "waiters", false, "show a line for each waiter too")
+	return cmd
+}
+
+// lockRows takes entries that are sorted by name, and then in queue order.
+func lockRows(entries []holdfast.Entry, withWaiters bool) []lockRow {
+	rows := make([]lockRow, 0, len(entries))
+	for len(entries) > 0 {
+		end := 1
+		for end < len(entries) && entries[end].Name == entries[0].Name {
+			end++
+		}
+		queue := entries[:end]
+		entries = entries[end:]
+
+		holders := len(holdersOf(queue))
+		if !withWaiters {
+			queue = queue[:max(holders, 1)] // a lock that is just changing hands still gets a line
+		}
+		for _, entry := range queue {
+			rows = append(rows, lockRow{Entry: entry, Waiters: end - holders})
+		}
+	}
+	return rows
+}
+
+func printLocks(w io.Writer, rows []lockRow) error {
+	// The label is last, so that a long one does not widen every line.
+	table := newTable(w, "NAME", "MODE", "HOST", "PID", "SINCE", "TOKEN", "WAITERS", "LABEL")
+	for _, row := range rows {
+		mode, host, pid, token := string(row.Mode), row.Host, strconv.Itoa(row.PID), row.Token.String()
+		if row.Mode == driver.Limited && row.Limit > 0 {
+			mode = fmt.Sprintf("%s:%d/%d", mode, row.Permits, row.Limit)
+		}
+		if row.Foreign {
+			host, pid = "session:"+row.Session, ""
+		}
+		if !row.Held {
+			token = "waiting"
+		}
+		table.row(row.Name, mode, host, pid, formatTime(row.Since), token, strconv.Itoa(row.Waiters), row.Label)
+	}
+	return table.flush()
+}
