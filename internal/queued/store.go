@@ -53,7 +53,8 @@ type Conn interface {
 	// after a failure; meanwhile waiters poll. A store with no wake-ups returns
 	// [errors.ErrUnsupported]. wake does not block.
 	Listen(ctx context.Context, wake func(name string)) error
-	// End removes the session and its rows. It is called again only after ErrUnavailable.
+	// End removes the session and its rows. ErrExpired counts as success, and after ErrUnavailable
+	// it is called again.
 	End(ctx context.Context) error
 }
 
