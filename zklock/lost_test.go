@@ -1,0 +1,188 @@
+package zklock
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/faultnet"
+	"github.com/holdfast-go/holdfast/internal/testenv"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+// lossy is a driver session whose replies a test can lose, one call at a time.
+type lossy struct {
+	*site
+	proxy   *faultnet.Proxy
+	session driver.Session
+}
+
+func newLossy(t *testing.T, layout string) *lossy {
+	s := &lossy{site: newSite(t)}
+	s.proxy = testenv.Proxy(t, s.server.Addr())
+	e, err := parseURL("zk://"+s.proxy.Addr()+s.root+"?session=1m&layout="+layout, &Options{})
+	s.must(err)
+	s.session, err = e.Connect(t.Context())
+	s.must(err)
+	t.Cleanup(func() { s.session.Close(context.Background()) })
+	// With no reply a write could not find out that its parents are missing.
+	s.create("/dir/keep", "", zk.Persistent)
+	if layout != "node" {
+		s.create("/dir/a/leases", "", zk.Persistent)
+	}
+	return s
+}
+
+var exclusive = driver.Claim{Mode: driver.Exclusive}
+
+func (s *lossy) entry(claim driver.Claim) driver.Entry {
+	return s.session.NewEntry(driver.Request{Name: "dir/a", Claim: claim, Try: claim.Mode == driver.Limited})
+}
+
+func (s *lossy) nodes() []string {
+	found, err := leftovers(s.Context(), s.server, s.root)
+	s.must(err)
+	return found
+}
+
+// lose runs a call until the server's nodes have changed, and then cuts the connection with the
+// reply still held back.
+func (s *lossy) lose(call func(context.Context) error) {
+	s.Helper()
+	before := s.nodes()
+	s.proxy.Hold(faultnet.Replies)
+	failed := make(chan error)
+	go func() { failed <- call(s.Context()) }()
+	s.eventually("the write lands", func() bool {
+		after := s.nodes()
+		return len(after) != len(before) || len(after) == 1 && after[0] != before[0]
+	})
+	s.proxy.Reset()
+	s.proxy.Heal()
+	s.wantError(<-failed, driver.ErrUnavailable, "")
+}
+
+func (s *lossy) join(e driver.Entry, want bool, nodes int) {
+	s.Helper()
+	if granted, err := e.Join(s.Context()); err != nil || granted != want || len(s.nodes()) != nodes {
+		s.Fatalf("Join gave %v and %v, with nodes %q", granted, err, s.nodes())
+	}
+}
+
+func (s *lossy) leave(e driver.Entry, nodes int) {
+	s.Helper()
+	if err := e.Leave(s.Context(), nil); err != nil || len(s.nodes()) != nodes {
+		s.Fatalf("Leave gave %v, with nodes %q", err, s.nodes())
+	}
+}
+
+func joining(e driver.Entry) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := e.Join(ctx)
+		return err
+	}
+}
+
+func TestALostCreateIsFoundAgain(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		layout string
+		claim  driver.Claim
+	}{
+		{"curator", exclusive}, {"kazoo", exclusive}, {"plain", exclusive}, {"node", exclusive},
+		{"curator", driver.Claim{Mode: driver.Limited, Limit: 3, Permits: 3}},
+	} {
+		s := newLossy(t, test.layout)
+		kept := s.entry(test.claim)
+		s.lose(joining(kept))
+		s.join(kept, true, max(test.claim.Permits, 1))
+		s.leave(kept, 0)
+
+		abandoned := s.entry(test.claim)
+		s.lose(joining(abandoned))
+		s.leave(abandoned, 0)
+	}
+}
+
+func TestALostPlainCreateDoesNotAdoptItsSessionsOtherNode(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "plain")
+	holder, waiter := s.entry(exclusive), s.entry(exclusive)
+	s.join(holder, true, 1)
+	s.lose(joining(waiter))
+	s.join(waiter, false, 2)
+	s.leave(waiter, 1)
+	s.leave(holder, 0)
+}
+
+func TestALostDeleteAndHandOverAreNotRepeated(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "curator")
+	first, next := s.entry(exclusive), s.entry(exclusive)
+	s.join(first, true, 1)
+	s.lose(func(ctx context.Context) error { return first.Leave(ctx, next) })
+	s.must(first.Leave(t.Context(), next))
+	s.join(next, true, 1)
+	if next.Term() <= first.Term() {
+		t.Errorf("the terms are %d and then %d", first.Term(), next.Term())
+	}
+	s.lose(func(ctx context.Context) error { return next.Leave(ctx, nil) })
+	s.leave(next, 0)
+}
+
+func TestACreateCancelledInFlightIsRemoved(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "curator")
+	e := s.entry(exclusive)
+	s.proxy.Hold(faultnet.Requests)
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	s.wantError(joining(e)(ctx), context.DeadlineExceeded, "")
+	s.proxy.Heal()
+	s.leave(e, 0)
+}
+
+func TestLeavingNeverDeletesAnotherOwnersNodeOfTheSameName(t *testing.T) {
+	t.Parallel()
+	for layout, path := range map[string]string{"plain": "/dir/a/lock0000000001", "node": "/dir/a"} {
+		s := newLossy(t, layout)
+		e := s.entry(exclusive)
+		s.join(e, true, 1)
+		s.do(zk.Delete(s.root+path, zk.AnyVersion))
+		s.create(path, "", zk.Ephemeral)
+		if err := e.Leave(t.Context(), nil); !errors.Is(err, driver.ErrGone) || len(s.nodes()) != 1 {
+			t.Errorf("in layout=%s Leave gave %v, with nodes %q", layout, err, s.nodes())
+		}
+	}
+}
+
+func TestAWaiterWhoseNodeIsDeletedQueuesAgain(t *testing.T) {
+	t.Parallel()
+	for _, layout := range []string{"curator", "plain"} {
+		s := newSite(t)
+		holder := s.hold(s.open("layout="+layout), "a")
+		own := s.children("/a")[0]
+		waiter := s.queueUp(s.open("layout="+layout), "a")
+		s.awaitChildren("/a", 2)
+		old := s.children("/a")[0]
+		if old == own {
+			old = s.children("/a")[1]
+		}
+		// All at once: the waiter loses its node, another program takes its place, and the holder goes.
+		rival := map[string]string{"curator": foreignUUID + "lock-", "plain": "lock"}[layout]
+		results, err := s.zk.Multi(t.Context(),
+			zk.Delete(s.root+"/a/"+old, zk.AnyVersion),
+			zk.Create(s.root+"/a/"+rival, nil, zk.EphemeralSequential, zk.OpenACL),
+			zk.Delete(s.root+"/a/"+own, zk.AnyVersion))
+		s.must(err)
+		<-holder.Context().Done()
+		s.awaitChildren("/a", 2)
+		s.do(zk.Delete(results[1].Path, zk.AnyVersion))
+		if token := waiter().Token(); token < holdfast.Token(results[1].Stat.Czxid*1024) {
+			t.Errorf("in layout=%s the waiter was granted on its old entry, with token %d", layout, token)
+		}
+	}
+}
