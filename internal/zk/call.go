@@ -75,7 +75,7 @@ func (s *Session) Do(ctx context.Context, op Op) (Result, error) {
 
 // Multi sends operations as one call and waits. It fails with the first of them that failed.
 func (s *Session) Multi(ctx context.Context, ops ...Op) ([]Result, error) {
-	results, err := s.roundTrip(ctx, []*Call{NewCall(ops...)})
+	results, err := s.roundTrip(ctx, NewCall(ops...))
 	if i := FirstFailure(results); i >= 0 {
 		err = fmt.Errorf("%w: %s", results[i].Err, ops[i].path)
 	}
@@ -83,8 +83,17 @@ func (s *Session) Multi(ctx context.Context, ops ...Op) ([]Result, error) {
 }
 
 // Read sends any number of [Get] and [Children] operations, and returns a result for each.
+// A long read goes in parts, one after another, so that heartbeats can pass between them.
 func (s *Session) Read(ctx context.Context, ops ...Op) ([]Result, error) {
-	return s.roundTrip(ctx, Split(ops))
+	all := make([]Result, 0, len(ops))
+	for _, call := range Split(ops) {
+		results, err := s.roundTrip(ctx, call)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, results...)
+	}
+	return all, nil
 }
 
 // Split spreads reads over as few calls as will hold them.
@@ -111,10 +120,11 @@ func Gather(ctx context.Context, calls []*Call) (all []Result, err error) {
 	return all, nil
 }
 
-func (s *Session) roundTrip(ctx context.Context, calls []*Call) ([]Result, error) {
-	if err := s.Ready(ctx); err != nil {
+func (s *Session) roundTrip(ctx context.Context, call *Call) ([]Result, error) {
+	c, err := s.connection(ctx)
+	if err != nil {
 		return nil, err
 	}
-	s.Send(calls...)
-	return Gather(ctx, calls)
+	c.send(call)
+	return call.Wait(ctx)
 }

@@ -31,6 +31,8 @@ type conn struct {
 	xid      int32
 	unsent   []byte
 	pending  []*Call
+	backlog  []*Call // watch calls that wait for room in the window
+	watching int     // pending watch calls
 	watches  map[watchKey]*watch
 	err      error // set once, when the connection ends
 }
@@ -53,9 +55,6 @@ func (c *conn) sendLocked(calls ...*Call) {
 		call.xid, call.sent = c.nextXid(call.code), now
 		c.unsent = call.appendTo(c.unsent)
 		c.pending = append(c.pending, call)
-		if call.watcher != nil {
-			c.expectWatch(call)
-		}
 	}
 	if idle {
 		c.setDeadline(now)
@@ -151,6 +150,10 @@ func (c *conn) receive(d *decoder) error {
 	if call.watcher != nil {
 		c.confirmWatch(call, code)
 	}
+	if call.watcher != nil || call.code == opUnwatch {
+		c.watching--
+		c.sendWatchCalls()
+	}
 	call.finish(nil)
 	return nil
 }
@@ -169,7 +172,7 @@ func (c *conn) close(cause error) {
 		return
 	}
 	c.err = cause
-	for _, call := range c.pending {
+	for _, call := range append(c.pending, c.backlog...) {
 		call.finish(cause)
 	}
 	for _, shared := range c.watches {
@@ -177,7 +180,7 @@ func (c *conn) close(cause error) {
 			signal(w.fired)
 		}
 	}
-	c.pending, c.watches, c.unsent = nil, nil, nil
+	c.pending, c.backlog, c.watches, c.unsent = nil, nil, nil, nil
 	close(c.wake)
 	c.mu.Unlock()
 	hangUp(c.socket)

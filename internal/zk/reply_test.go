@@ -36,7 +36,7 @@ func deliver(ops []Op, message []byte) (*Call, error) {
 	c := &conn{session: &Session{}, socket: socket, wake: make(chan struct{}, 1)}
 	call := NewCall(ops...)
 	call.watcher = &Watcher{fired: make(chan struct{}, 1)}
-	c.send(call)
+	c.sendWatchCalls(call)
 	return call, c.receive(&decoder{rest: message})
 }
 

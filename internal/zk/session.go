@@ -92,7 +92,7 @@ func (s *Session) Renew(ctx context.Context) error {
 	if err := s.Sync(ctx); err != nil { // lets the write prove later activity: see contacts
 		return err
 	}
-	_, err := s.roundTrip(ctx, []*Call{emptyWrite()})
+	_, err := s.roundTrip(ctx, emptyWrite())
 	return err
 }
 

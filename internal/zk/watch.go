@@ -54,7 +54,9 @@ func (w *Watcher) Read(ctx context.Context, ops ...Op) ([]Result, error) {
 		calls[i].watcher = w
 		w.keys = append(w.keys, op.watchKey())
 	}
-	w.conn.send(calls...)
+	w.conn.mu.Lock()
+	w.conn.sendWatchCalls(calls...)
+	w.conn.mu.Unlock()
 	return Gather(ctx, calls)
 }
 
@@ -85,6 +87,32 @@ func (w *Watcher) Close() {
 type watch struct {
 	watchers map[*Watcher]bool // false while the watcher's read is in flight
 	set      bool              // as far as the replies so far show
+}
+
+// watchWindow bounds the calls in flight that set or remove a watch. Those cannot be batched, and a
+// heartbeat or the session's close must not queue behind thousands of them.
+const watchWindow = 64
+
+// sendWatchCalls sends such calls in their order, as far as the window allows.
+func (c *conn) sendWatchCalls(calls ...*Call) {
+	if c.err != nil {
+		c.sendLocked(calls...)
+		return
+	}
+	for _, call := range calls {
+		if call.watcher != nil {
+			c.expectWatch(call)
+		}
+	}
+	c.backlog = append(c.backlog, calls...)
+	if n := min(len(c.backlog), watchWindow-c.watching); n > 0 {
+		c.watching += n
+		c.sendLocked(c.backlog[:n]...)
+		clear(c.backlog[:n])
+		if c.backlog = c.backlog[n:]; len(c.backlog) == 0 {
+			c.backlog = nil
+		}
+	}
 }
 
 func (c *conn) expectWatch(call *Call) {
@@ -128,7 +156,7 @@ func (c *conn) forget(key watchKey, w *Watcher) {
 		return
 	}
 	if shared.set || known && !confirmed {
-		c.sendLocked(NewCall(Op{code: opUnwatch, path: key.path, number: int32(key.kind)}))
+		c.sendWatchCalls(NewCall(Op{code: opUnwatch, path: key.path, number: int32(key.kind)}))
 	}
 	if delete(c.watches, key); len(c.watches) == 0 {
 		c.watches = nil // a map never shrinks
