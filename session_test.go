@@ -1,0 +1,143 @@
+package holdfast_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+)
+
+func TestAHungHeartbeatDoesNotHideTheLoss(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		lease := b.acquire(locker, "a")
+		time.Sleep(3*session + time.Millisecond)
+		tap.deaf.Store(true)
+		<-lease.Context().Done()
+		b.is(context.Cause(lease.Context()), holdfast.ErrLost)
+		if margin := time.Until(lease.Expiry()); margin != session/10 {
+			b.Errorf("heard %s before the expiry, want a tenth of the session", margin)
+		}
+	})
+}
+
+func TestALostLockIsNotHandedOnUntilItsHolderLetsGo(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		lease := b.acquire(locker, "a")
+		waiter := b.start(locker, "a")
+		tap.deaf.Store(true)
+		<-lease.Context().Done()
+		tap.deaf.Store(false)
+		time.Sleep(session/10 - time.Millisecond)
+		b.waiting(waiter)
+
+		b.is(lease.Err(), holdfast.ErrLost)
+		b.is(lease.Release(b.Context()), holdfast.ErrLost)
+		b.is(lease.Release(b.Context()), holdfast.ErrLost)
+		synctest.Wait()
+		b.release(waiter.lease)
+		if open := tap.open.Load(); open != 1 {
+			b.Errorf("%d sessions are open", open)
+		}
+	})
+}
+
+func TestErrReadsTheClockItself(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		lease := b.acquire(locker, "a")
+		tap.behind.Store(int64(session))
+		b.is(lease.Context().Err(), nil)
+		b.is(lease.Err(), holdfast.ErrLost)
+		tap.behind.Store(0)
+		b.is(lease.Err(), holdfast.ErrLost)
+	})
+}
+
+func TestNoHandOverAfterTheDeadline(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		gate := b.acquire(locker, "a")
+		first, second := b.start(locker, "a"), b.start(locker, "a")
+		b.release(gate)
+		tap.behind.Store(int64(session))
+		b.is(first.lease.Release(b.Context()), holdfast.ErrLost)
+		time.Sleep(session)
+		b.waiting(second)
+		tap.behind.Store(0)
+		time.Sleep(session)
+		synctest.Wait()
+		b.release(second.lease)
+	})
+}
+
+func TestCallsThatCannotWaitSayThatTheBackEndIsUnavailable(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		tap.deaf.Store(true)
+		time.Sleep(session / 2)
+		_, err := locker.TryAcquire(b.Context(), "a")
+		b.is(err, holdfast.ErrUnavailable)
+		_, err = locker.Acquire(b.Context(), "a", holdfast.Wait(time.Second))
+		b.is(err, holdfast.ErrUnavailable)
+		_, err = locker.List(b.Context(), "")
+		b.is(err, holdfast.ErrUnavailable)
+		if made := tap.entries.Load(); made != 0 {
+			b.Errorf("made %d entries during the outage", made)
+		}
+	})
+}
+
+func TestAFullSessionOverflowsIntoOthersThatCloseAfterwards(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		tap.capacity = 4
+		var leases []*holdfast.Lease
+		for i := range 32 * 4 {
+			leases = append(leases, b.acquire(locker, fmt.Sprint(i)))
+		}
+		if _, err := locker.Acquire(b.Context(), "one more"); err == nil || !strings.Contains(err.Error(), "too many locks") {
+			b.Errorf("got error %v", err)
+		}
+		time.Sleep(2 * session)
+		for _, lease := range leases {
+			b.release(lease)
+		}
+		if open := tap.open.Load(); open != 1 {
+			b.Errorf("%d sessions are open", open)
+		}
+	})
+}
+
+func TestShutdownRefusesWaitersAndLetsHoldersFinish(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		lease := b.acquire(locker, "a")
+		waiter := b.start(locker, "a")
+		time.AfterFunc(3*session, func() { b.is(lease.Release(b.Context()), nil) })
+		b.is(locker.Shutdown(b.Context()), nil)
+		synctest.Wait()
+		b.is(waiter.err, holdfast.ErrClosed)
+		b.is(lease.Err(), holdfast.ErrReleased)
+		b.is(b.start(locker, "b").err, holdfast.ErrClosed)
+		if open := tap.open.Load(); open != 0 {
+			b.Errorf("%d sessions are open", open)
+		}
+	})
+}
+
+func TestShutdownClosesWhenItsContextEnds(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, _ := b.open()
+		lease := b.acquire(locker, "a")
+		ctx, cancel := context.WithTimeout(b.Context(), time.Second)
+		defer cancel()
+		b.is(locker.Shutdown(ctx), context.DeadlineExceeded)
+		b.is(lease.Err(), holdfast.ErrLost)
+	})
+}

@@ -1,0 +1,155 @@
+package holdfast_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/memstore"
+	"github.com/holdfast-go/holdfast/internal/queued"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const session = 10 * time.Second
+
+// bench runs a script on a fake clock, against the memory back end.
+type bench struct {
+	*testing.T
+	store *memstore.Store
+}
+
+func script(t *testing.T, run func(*bench)) {
+	synctest.Test(t, func(t *testing.T) { run(&bench{t, memstore.New(session)}) })
+}
+
+func (b *bench) open() (*holdfast.Locker, *tap) { return b.openWith(nil) }
+
+func (b *bench) openWith(opts *holdfast.Options) (*holdfast.Locker, *tap) {
+	b.Helper()
+	tapped := &tap{Driver: queued.Driver(b.store)}
+	locker, err := holdfast.Open(b.Context(), tapped, opts)
+	b.is(err, nil)
+	b.Cleanup(func() { b.is(locker.Close(), nil) })
+	return locker, tapped
+}
+
+func (b *bench) is(err, want error) {
+	b.Helper()
+	if !errors.Is(err, want) {
+		b.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+func (b *bench) acquire(locker *holdfast.Locker, name string, options ...holdfast.Option) *holdfast.Lease {
+	b.Helper()
+	lease, err := locker.TryAcquire(b.Context(), name, options...)
+	b.is(err, nil)
+	return lease
+}
+
+// call is an acquisition in the background. Read it after synctest.Wait.
+type call struct {
+	lease *holdfast.Lease
+	err   error
+}
+
+// start returns once the call is granted or blocked.
+func (b *bench) start(locker *holdfast.Locker, name string, options ...holdfast.Option) *call {
+	c := new(call)
+	go func() { c.lease, c.err = locker.Acquire(b.Context(), name, options...) }()
+	synctest.Wait()
+	return c
+}
+
+func (b *bench) release(lease *holdfast.Lease) {
+	b.Helper()
+	if lease == nil {
+		b.Fatal("the lock has not been granted")
+	}
+	b.is(lease.Release(b.Context()), nil)
+	synctest.Wait()
+}
+
+func (b *bench) waiting(calls ...*call) {
+	b.Helper()
+	synctest.Wait()
+	for i, c := range calls {
+		if c.lease != nil || c.err != nil {
+			b.Fatalf("call %d should be waiting, but returned with error %v", i, c.err)
+		}
+	}
+}
+
+// tap sits between a Locker and its back end, to count calls and to make them go wrong.
+type tap struct {
+	driver.Driver
+	entries, open atomic.Int64 // entries made; sessions not closed
+	deaf          atomic.Bool  // heartbeats hang
+	behind        atomic.Int64 // taken off the expiry, as if the process had been frozen that long
+	termOffset    atomic.Int64
+	capacity      int64 // entries that one session takes; 0 for any number
+}
+
+func (t *tap) Connect(ctx context.Context) (driver.Session, error) {
+	if t.deaf.Load() {
+		return nil, driver.ErrUnavailable
+	}
+	s, err := t.Driver.Connect(ctx)
+	t.open.Add(1)
+	return &tapSession{Session: s, tap: t}, err
+}
+
+type tapSession struct {
+	driver.Session
+	tap    *tap
+	joined atomic.Int64
+}
+
+func (s *tapSession) Renew(ctx context.Context) error {
+	if s.tap.deaf.Load() {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return s.Session.Renew(ctx)
+}
+
+func (s *tapSession) Expiry() time.Time {
+	return s.Session.Expiry().Add(-time.Duration(s.tap.behind.Load()))
+}
+
+func (s *tapSession) Close(ctx context.Context) error {
+	s.tap.open.Add(-1)
+	return s.Session.Close(ctx)
+}
+
+func (s *tapSession) NewEntry(request driver.Request) driver.Entry {
+	s.tap.entries.Add(1)
+	return &tapEntry{s.Session.NewEntry(request), s}
+}
+
+type tapEntry struct {
+	driver.Entry
+	session *tapSession
+}
+
+func (e *tapEntry) Join(ctx context.Context) (bool, error) {
+	if s := e.session; s.joined.Add(1) > s.tap.capacity && s.tap.capacity > 0 {
+		return false, driver.ErrFull
+	}
+	return e.Entry.Join(ctx)
+}
+
+func (e *tapEntry) Term() int64 { return e.Entry.Term() + e.session.tap.termOffset.Load() }
+
+func (e *tapEntry) Leave(ctx context.Context, _ driver.Entry) error {
+	e.session.joined.Add(-1)
+	return e.Entry.Leave(ctx, nil)
+}
