@@ -1,0 +1,33 @@
+LINT_VERSION := v2.15.0
+RELEASE_VERSION := v2.17.0
+LINT := $(CURDIR)/.tools/$(LINT_VERSION)/golangci-lint
+RELEASE := $(CURDIR)/.tools/$(RELEASE_VERSION)/goreleaser
+
+# Here a missing server fails its tests, where a bare "go test" skips them.
+export HOLDFAST_TEST_REQUIRE_SERVERS := 1
+
+.PHONY: test lint programs soak bench dist
+
+test: programs lint
+	go test -race -timeout 12m ./...
+	cd bench && go test -race ./...
+
+lint: $(LINT)
+	go vet ./...
+	$(LINT) run ./...
+	cd bench && go vet ./... && $(LINT) run ./...
+
+programs:
+	scripts/install-test-programs
+
+bench: programs
+	cd bench && go run . $(ARGS)
+
+dist: $(RELEASE)
+	$(RELEASE) release --snapshot --clean
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(RELEASE):
+	GOBIN=$(@D) go install github.com/goreleaser/goreleaser/v2@$(RELEASE_VERSION)
