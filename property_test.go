@@ -66,7 +66,7 @@ func play(b *bench, plans []plan) error {
 			_ = lockers[p.Locker].Do(b.Context(), "a", func(_ context.Context, lease *holdfast.Lease) error {
 				mu.Lock()
 				for earlier, wasShared := range shared {
-					if !(wasShared && p.Shared) && (earlier.Context().Err() == nil || earlier.Token() >= lease.Token()) {
+					if readers := wasShared && p.Shared; !readers && (earlier.Context().Err() == nil || earlier.Token() >= lease.Token()) {
 						errs[i] = errors.New("granted beside a live lease, or with a token that does not rise")
 					}
 				}

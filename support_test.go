@@ -48,9 +48,9 @@ func (b *bench) is(err, want error) {
 	}
 }
 
-func (b *bench) acquire(locker *holdfast.Locker, name string, options ...holdfast.Option) *holdfast.Lease {
+func (b *bench) acquire(locker *holdfast.Locker, name string) *holdfast.Lease {
 	b.Helper()
-	lease, err := locker.TryAcquire(b.Context(), name, options...)
+	lease, err := locker.TryAcquire(b.Context(), name)
 	b.is(err, nil)
 	return lease
 }
