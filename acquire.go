@@ -111,6 +111,8 @@ func (l *Locker) await(ctx context.Context, c *call, w *waiter) error {
 		l.mu.Lock()
 		if err := ctx.Err(); err != nil {
 			w.refuse(err)
+		} else if t := w.line.turn; t != nil && t.trouble != nil {
+			w.refuse(t.trouble)
 		} else {
 			w.refuse(l.unavailable())
 		}

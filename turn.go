@@ -28,6 +28,7 @@ type turn struct {
 	outcome error         // of leaving; may be read once left is closed
 
 	// Guarded by locker.mu.
+	trouble    error // why the last attempt to join came to nothing
 	term       int64
 	began      time.Time
 	lastTicket uint64 // later arrivals wait for the next turn, or other processes would starve
@@ -63,6 +64,11 @@ func (t *turn) await() (waited bool, err error) {
 	err = s.retry(t.waiting, func(ctx context.Context) error {
 		granted, err := t.entry.Join(ctx)
 		waited = !granted
+		if errors.Is(err, ErrUnavailable) {
+			l.mu.Lock()
+			t.trouble = err
+			l.mu.Unlock()
+		}
 		return err
 	})
 	if err == nil && waited {
