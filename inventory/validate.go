@@ -20,12 +20,15 @@ const (
 )
 
 // CheckSKU returns a [Refusal] unless sku can name a product: 1 to [MaxNameBytes] bytes of UTF-8
-// with no control character.
+// with no control character, other than "/" alone.
 func CheckSKU(sku string) error { return checkName("sku", sku) }
 
 func checkName(field, name string) error {
 	if name == "" {
 		return invalid("%s is missing", field)
+	}
+	if name == "/" {
+		return invalid(`%s cannot be "/" alone, which no URL path can name`, field)
 	}
 	return checkOptionalName(field, name)
 }

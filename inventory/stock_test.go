@@ -1,0 +1,69 @@
+package inventory_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+func TestABulkHasAResultForEachMember(t *testing.T) {
+	eachShop(t, func(t *testing.T, s *shop) {
+		s.stock(5, "same", "held", "available", "added")
+		s.hold("o", "held", "available", "available")
+		n := func(n int64) *int64 { return &n }
+		bulk := inventory.Bulk{ID: "delivery", Changes: []inventory.Change{
+			{SKU: "same", OnHand: n(5)}, {SKU: "held", OnHand: n(0)}, {SKU: "available", Available: n(0)},
+			{SKU: "added", Delta: n(3)}, {SKU: "new", Delta: n(0)}, {SKU: "negative", Delta: n(-1)},
+		}}
+		apply := func(dryRun bool, want ...inventory.Result) {
+			t.Helper()
+			bulk.DryRun = dryRun
+			outcomes, err := s.Apply(t.Context(), bulk)
+			s.must(err)
+			if !slices.EqualFunc(outcomes, want, func(o inventory.Outcome, r inventory.Result) bool {
+				return o.Result == r && (r == inventory.Refused) == (o.Code == inventory.ErrBelowHeld)
+			}) {
+				t.Fatalf("got %+v, want %v", outcomes, want)
+			}
+		}
+		apply(true, "unchanged", "refused", "updated", "updated", "created", "refused")
+		s.has("added", 5, 0)
+		apply(false, "unchanged", "refused", "updated", "updated", "created", "refused")
+		apply(false, "unchanged", "refused", "unchanged", "replayed", "replayed", "refused")
+		s.has("held", 5, 1)
+		s.has("available", 2, 2)
+		s.has("added", 8, 0)
+		s.has("new", 0, 0)
+		s.fails(second(s.Level(t.Context(), "negative")), inventory.ErrNotFound)
+		s.addsUp()
+	})
+}
+
+func TestOneConditionalSetWins(t *testing.T) {
+	s := quickShop(t, nil)
+	for version := range int64(2) {
+		errs := atOnce(8, func(int) error {
+			return second(s.Set(t.Context(), inventory.Setting{SKU: "a", OnHand: new(int64(5)), IfVersion: &version}))
+		})
+		if count(errs, nil) != 1 || count(errs, inventory.ErrVersionMoved) != 7 {
+			t.Fatal(errs)
+		}
+	}
+}
+
+func TestANewLimitCountsEarlierOrdersEvenWithinItsBatch(t *testing.T) {
+	s := quickShop(t, nil)
+	s.stock(10, "a")
+	s.must(s.place(inventory.Cart{ID: "before", Customer: "c", Items: items("a")}))
+	release := s.lockFromOutside("products/a")
+	limited := inBackground(func() error {
+		return second(s.Set(t.Context(), inventory.Setting{SKU: "a", LimitPerCustomer: new(int64(1))}))
+	})
+	s.awaitQueued(1)
+	after := inBackground(func() error { return s.place(inventory.Cart{ID: "after", Customer: "c", Items: items("a")}) })
+	s.awaitQueued(2)
+	release()
+	s.must(<-limited)
+	s.fails(<-after, inventory.ErrLimitExceeded)
+}
