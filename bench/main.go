@@ -14,12 +14,15 @@ import (
 	"syscall"
 
 	"github.com/holdfast-go/holdfast/bench/locks"
+	"github.com/holdfast-go/holdfast/bench/orders"
 	"github.com/holdfast-go/holdfast/bench/report"
 	"github.com/holdfast-go/holdfast/bench/rig"
+	"github.com/holdfast-go/holdfast/bench/rivals"
 	"github.com/holdfast-go/holdfast/bench/trial"
 )
 
 func main() {
+	rivals.Main()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
@@ -36,7 +39,7 @@ func run(ctx context.Context, args []string, tables, progress io.Writer) error {
 	}
 	servers := rig.New(ctx, opts.warmup)
 	defer servers.Run()
-	suites, err := opts.choose(locks.Suites(servers, opts.resize))
+	suites, err := opts.choose(append(locks.Suites(servers, opts.resize), orders.Suite(servers, opts.profiles != "")))
 	if err != nil {
 		return err
 	}

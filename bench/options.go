@@ -54,7 +54,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 		return o, errors.New("-clients, -workers, -names, -work and -warmup must not be negative")
 	}
 	if !*all && !o.list && o.suites == nil && o.workloads == nil {
-		o.suites, o.workloads = names{"zookeeper"}, names{"hot"}
+		o.suites, o.workloads = names{"zookeeper", "orders"}, names{"hot"}
 	}
 	return o, nil
 }

@@ -1,0 +1,125 @@
+// Package orders has the workloads of the stock service, and the buyers that drive them over HTTP.
+package orders
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/holdfast-go/holdfast/bench/rig"
+	"github.com/holdfast-go/holdfast/bench/rivals"
+	"github.com/holdfast-go/holdfast/bench/trial"
+	"github.com/holdfast-go/holdfast/inventory"
+)
+
+const (
+	// plenty is a stock that never runs out.
+	plenty      = 1_000_000_000
+	lockParent  = "/products"
+	memoryLimit = 150 << 20
+)
+
+// load is what the buyers do. What is zero gets its usual value.
+type load struct {
+	connections, servers int
+	products, lines      int
+	stock                int64
+	lockName             string
+	skewed               bool // products are chosen by Zipf's law, not evenly
+	hold                 bool // each order is held, and then confirmed
+	stuck                bool // one more product is locked from outside
+
+	skus []string // the last is that one more
+}
+
+func (l load) complete() *load {
+	l.connections, l.servers = cmp.Or(l.connections, 256), cmp.Or(l.servers, 3)
+	l.products, l.lines, l.stock = cmp.Or(l.products, 1), cmp.Or(l.lines, 1), cmp.Or(l.stock, plenty)
+	l.lockName = cmp.Or(l.lockName, inventory.DefaultLockName)
+	for i := range l.products {
+		l.skus = append(l.skus, fmt.Sprint(1001+i))
+	}
+	if l.stuck {
+		l.skus = append(l.skus, "stuck")
+	}
+	return &l
+}
+
+type entrant struct {
+	name   string
+	open   opener
+	target float64
+	// instead, unless nil, is this entrant's load.
+	instead *load
+}
+
+func (e entrant) by(target float64) entrant {
+	e.target = target
+	return e
+}
+
+var (
+	ours         = entrant{name: trial.Holdfast, open: holdfastOnPostgres}
+	embedded     = entrant{name: trial.Holdfast, open: holdfastEmbedded}
+	lockPerOrder = entrant{name: rivals.LockPerOrder, open: rivalOnPostgres(rivals.LockPerOrder)}
+	update       = entrant{name: rivals.Update, open: rivalOnPostgres(rivals.Update)}
+	redisScript  = entrant{name: rivals.RedisScript, open: rivalOnRedis}
+	noLock       = entrant{name: rivals.NoLock, open: withoutLock}
+	nothing      = entrant{name: rivals.Nothing, open: storingNothing}
+)
+
+// oursWith is Holdfast under another load, as a yardstick.
+func oursWith(name string, l load) entrant {
+	return entrant{name: name, open: holdfastOnPostgres, instead: &l}
+}
+
+type workload struct {
+	name, about string
+	load        load
+	entrants    []entrant
+}
+
+var workloads = []workload{
+	{"hot", "one product", load{}, []entrant{ours, lockPerOrder.by(20), update.by(6), redisScript, noLock, nothing}},
+	{"skewed", "1,000 products, Zipf 1.1", load{products: 1000, skewed: true}, []entrant{ours, lockPerOrder.by(5), update.by(1), redisScript}},
+	{"wide", "1,000 products, evenly", load{products: 1000}, []entrant{ours, lockPerOrder.by(3), update.by(1), redisScript, noLock}},
+	{"lone", "one connection, one server", load{connections: 1, servers: 1}, []entrant{ours, lockPerOrder.by(1), update, redisScript}},
+	{"embedded", "hot, with Holdfast as one process on SQLite", load{}, []entrant{embedded, lockPerOrder.by(20), update.by(6)}},
+	{"odd", "61 connections, 2 servers, 37 products", load{connections: 61, servers: 2, products: 37}, []entrant{ours, lockPerOrder, update}},
+	{"carts", "three of 1,000 products", load{products: 1000, lines: 3}, []entrant{ours, lockPerOrder, update, redisScript}},
+	{"sold-out", "refusals of one product", load{stock: 100}, []entrant{ours, lockPerOrder, update, redisScript}},
+	{"stuck", "wide, while one more product is locked from outside", load{products: 1000, stuck: true}, []entrant{ours, oursWith("none-locked", load{products: 1000})}},
+	{"one-lock", "wide, with a constant lock name", load{products: 1000, lockName: "shop"}, []entrant{ours, lockPerOrder}},
+	{"holds", "hot, each order held and then confirmed", load{hold: true}, []entrant{ours, oursWith("plain-orders", load{}).by(0.4)}},
+}
+
+// Suite returns the workloads. With profiled, Holdfast's servers can give CPU profiles.
+func Suite(r *rig.Rig, profiled bool) trial.Suite {
+	binary := binaryOnce(r, profiled)
+	suite := trial.Suite{Name: "orders", Title: "Orders over HTTP: 256 connections, 3 servers, ZooKeeper and PostgreSQL"}
+	for _, w := range workloads {
+		zooKeeper := sync.OnceValues(func() (string, error) {
+			addrs, err := r.ZooKeeper()
+			if err != nil {
+				return "", err
+			}
+			return addrs[0], rig.Furnish(addrs[0], lockParent, w.load.complete().skus)
+		})
+		workload := trial.Workload{Name: w.name, About: w.about, Memory: memoryLimit}
+		for _, e := range w.entrants {
+			open := func(ctx context.Context, cleanup *trial.Cleanup) (trial.Run, error) {
+				addr, err := zooKeeper()
+				if err != nil {
+					return nil, err
+				}
+				l := cmp.Or(e.instead, &w.load).complete()
+				shop, err := e.open(ctx, setup{load: l, Cleanup: cleanup, rig: r, zooKeeper: addr, binary: binary})
+				return (&sale{load: l, shop: shop, zooKeeper: addr}).run, err
+			}
+			workload.Contenders = append(workload.Contenders, trial.Contender{Name: e.name, Target: e.target, Open: open})
+		}
+		suite.Workloads = append(suite.Workloads, workload)
+	}
+	return suite
+}
