@@ -52,7 +52,8 @@ type Server struct {
 	log     *slog.Logger
 	mux     *http.ServeMux
 	// largeBodies has one unit for each byte of large requests and answers that may be in memory.
-	largeBodies *semaphore.Weighted
+	largeBodies    *semaphore.Weighted
+	maxConnections int
 }
 
 // New returns the API of the engine. opts may be nil.
@@ -61,7 +62,7 @@ func New(engine *inventory.Engine, opts *Options) *Server {
 	s := &Server{
 		engine: engine, tokens: opts.Tokens, tls: opts.TLS, metrics: opts.Metrics,
 		log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		mux: http.NewServeMux(), largeBodies: semaphore.NewWeighted(largeBodyBudget),
+		mux: http.NewServeMux(), largeBodies: semaphore.NewWeighted(largeBodyBudget), maxConnections: maxConnections,
 	}
 	if s.metrics == nil {
 		s.metrics = NewMetrics()
@@ -90,7 +91,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		config.NextProtos = []string{"http/1.1"}
 		listener = tls.NewListener(listener, config)
 	}
-	gate := newGate(listener, maxConnections, s.metrics)
+	gate := newGate(listener, s.maxConnections, s.metrics)
 	server := &http.Server{
 		Handler: s, ConnContext: gate.connContext, ConnState: gate.connState,
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,

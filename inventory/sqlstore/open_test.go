@@ -1,0 +1,137 @@
+package sqlstore_test
+
+import (
+	"database/sql"
+	"errors"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/holdfast-go/holdfast/internal/testenv"
+	"github.com/holdfast-go/holdfast/inventory"
+	"github.com/holdfast-go/holdfast/inventory/internal/storetest"
+	"github.com/holdfast-go/holdfast/inventory/sqlstore"
+)
+
+// connect opens the store's database as another program would.
+func connect(t *testing.T, storeURL string) *sql.DB {
+	u, err := url.Parse(storeURL)
+	must(t, err)
+	how := map[string][2]string{
+		"sqlite": {"sqlite", u.Path}, "postgres": {"pgx", storeURL}, "mysql": {"mysql", "root@tcp(" + u.Host + ")" + u.Path},
+	}[u.Scheme]
+	db, err := sql.Open(how[0], how[1])
+	must(t, err)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func exec(t *testing.T, db *sql.DB, statement string) {
+	t.Helper()
+	_, err := db.ExecContext(t.Context(), statement)
+	must(t, err)
+}
+
+func TestServersCanStartTogether(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, url string) {
+		var starts errgroup.Group
+		for range 6 {
+			starts.Go(func() error {
+				store, err := sqlstore.Open(t.Context(), url, nil)
+				if err != nil {
+					return err
+				}
+				_, err = store.Read(t.Context(), everything)
+				return errors.Join(err, store.Close())
+			})
+		}
+		must(t, starts.Wait())
+	})
+}
+
+func TestTablesOfANewerVersionAreRefused(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, url string) {
+		storetest.Open(t, url)
+		exec(t, connect(t, url), "INSERT INTO holdfast_stock_migrations (version_id, is_applied) VALUES (999, true)")
+		if _, err := sqlstore.Open(t.Context(), url, nil); err == nil || !strings.Contains(err.Error(), "version 999") {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+func TestBadURLsAreRefusedWithoutTheirPasswords(t *testing.T) {
+	t.Parallel()
+	// A server that hangs up on everybody.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
+	dead := listener.Addr().String()
+	notADatabase := filepath.Join(t.TempDir(), "notes")
+	must(t, os.WriteFile(notADatabase, []byte(strings.Repeat("my notes\n", 100)), 0o600))
+	for _, url := range []string{
+		"", "user:secret@" + dead, "redis://:secret@" + dead,
+		"sqlite://relative/path", "sqlite:///", storetest.SQLite(t) + "?_pragma=synchronous(0)", "sqlite:///" + notADatabase,
+		"postgres://u:secret@" + dead + "/db", "postgres://u:x/secret@" + dead + "/db", "postgres://u:secret@" + dead + "/db?sslmode=x",
+		"postgres://u@" + dead + "/db?password=secret&connect_timeout=x",
+		"mysql://u:secret@" + dead + "/db", "mysql://u:x?secret@" + dead + "/db", "mysql://u:secret@" + dead,
+		"mysql://u:secret@" + dead + "/db?tls=maybe", "mysql://u:secret@" + dead + "/db?other=1",
+	} {
+		if _, err := sqlstore.Open(t.Context(), url, nil); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%q: got %v", url, err)
+		}
+	}
+}
+
+func TestAnSQLitePathMayHaveAnyCharacter(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "new folder", "50% #1?.db")
+	filled(t, "sqlite://"+(&url.URL{Path: path}).EscapedPath())
+	_, err := os.Stat(path)
+	must(t, err)
+}
+
+func TestPostgresCommitsDurablyWhateverItsDefault(t *testing.T) {
+	t.Parallel()
+	url := testenv.Database(t, testenv.Postgres(t))
+	store := filled(t, url+"&synchronous_commit=off")
+	exec(t, connect(t, url), "ALTER TABLE holdfast_stock ADD CHECK (current_setting('synchronous_commit') = 'on')")
+	must(t, store.Write(t.Context(), sale()))
+}
+
+func TestPostgresThroughAPooler(t *testing.T) {
+	t.Parallel()
+	server := testenv.Postgres(t)
+	url := server.Via(testenv.Database(t, server), testenv.StartPgBouncer(t, server).Addr())
+	store := filled(t, url+"&default_query_exec_mode=exec")
+	isAsFilled(t, store)
+	must(t, store.Write(t.Context(), sale()))
+}
+
+func TestARowLockedFromOutsideIsAConflict(t *testing.T) {
+	for _, kind := range storetest.Kinds[1:] { // SQLite has no row locks
+		t.Run(kind.Name, func(t *testing.T) {
+			t.Parallel()
+			url := kind.URL(t)
+			store := filled(t, url)
+			outsider, err := connect(t, url).BeginTx(t.Context(), nil)
+			must(t, err)
+			_, err = outsider.ExecContext(t.Context(), "UPDATE holdfast_stock SET held = held")
+			must(t, err)
+			if err := store.Write(t.Context(), sale()); !errors.Is(err, inventory.ErrConflict) {
+				t.Fatalf("got %v, want a conflict", err)
+			}
+			must(t, outsider.Rollback())
+			must(t, store.Write(t.Context(), sale()))
+		})
+	}
+}
