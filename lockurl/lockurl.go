@@ -11,6 +11,8 @@ import (
 	"github.com/holdfast-go/holdfast/etcdlock"
 	"github.com/holdfast-go/holdfast/filelock"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
+	"github.com/holdfast-go/holdfast/mysqllock"
+	"github.com/holdfast-go/holdfast/pglock"
 	"github.com/holdfast-go/holdfast/redislock"
 	"github.com/holdfast-go/holdfast/zklock"
 )
@@ -27,6 +29,10 @@ func Open(ctx context.Context, url string, opts *holdfast.Options) (*holdfast.Lo
 		return zklock.Open(ctx, url, &zklock.Options{Options: common})
 	case "redis", "rediss":
 		return redislock.Open(ctx, url, &redislock.Options{Options: common})
+	case "postgres", "postgresql":
+		return pglock.Open(ctx, url, &pglock.Options{Options: common})
+	case "mysql":
+		return mysqllock.Open(ctx, url, &mysqllock.Options{Options: common})
 	case "etcd", "etcds":
 		return etcdlock.Open(ctx, url, &etcdlock.Options{Options: common})
 	}

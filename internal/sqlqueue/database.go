@@ -1,0 +1,95 @@
+// Package sqlqueue is the part of a [queued.Store] that PostgreSQL and MySQL share.
+//
+// Both keep a row for each session, with its expiry on the database's clock, and a row for each
+// entry. Each operation is one call of a stored procedure that commits before it answers, so a
+// client that freezes or is cut off never holds a row lock. The procedures follow these rules:
+//
+//   - A term is drawn under the lock of the name's stripe, which is held until the commit. So the
+//     rows of a name become visible in order of term.
+//   - Readers never skip a row for its age. They first mark each overdue session as ended, which
+//     no renewal can undo, and then delete its rows, a few thousand to a transaction.
+//   - Every change is committed durably, at READ COMMITTED, whatever the connection's defaults.
+package sqlqueue
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/holdfast-go/holdfast/internal/queued"
+)
+
+// Format is the version of the tables and procedures.
+const Format = 1
+
+// Stripes is how many locks the names share. It is part of the format.
+const Stripes = 256
+
+// ErrNotInstalled means that a table or procedure is missing.
+var ErrNotInstalled = errors.New("the lock tables are missing")
+
+// Database is one SQL dialect's side. Its errors are those of a [queued.Store], and ErrNotInstalled.
+type Database interface {
+	// Check refuses a server whose settings would break the promises.
+	Check(ctx context.Context) error
+	// Format returns the stored version.
+	Format(ctx context.Context) (int, error)
+	// Install makes the tables and procedures, and stores the version last. It may fail if another
+	// client installs them at the same time.
+	Install(ctx context.Context) error
+	// Session acts on a session, and then sweeps.
+	Session(ctx context.Context, action Action, id int64, timeout time.Duration) (Status, error)
+	// Apply is [queued.Conn.Apply]. Its reply has each read's rows, up to the limit.
+	Apply(ctx context.Context, batch Batch) (Reply, error)
+	// List returns the rows whose names are at least from and below to.
+	List(ctx context.Context, from, to []byte) ([]queued.Row, error)
+	// Listen is [queued.Conn.Listen].
+	Listen(ctx context.Context, session string, wake func(name string)) error
+	// Close frees what the dialect itself opened.
+	Close() error
+}
+
+// Action is what the session procedure is to do.
+type Action string
+
+// The actions on a session.
+const (
+	Open  Action = "open"
+	Renew Action = "renew"
+	Sweep Action = "sweep"
+	End   Action = "end"
+)
+
+// Status is a procedure's verdict.
+type Status string
+
+// The verdicts of the procedures.
+const (
+	OK       Status = "ok"
+	Expired  Status = "expired"
+	Late     Status = "late" // a later batch has been applied
+	ReadOnly Status = "read-only"
+)
+
+// Batch is a [queued.Batch] whose changes are in order of stripe, so that batches do not deadlock.
+type Batch struct {
+	Session, Number int64
+	Changes         []Change
+	Reads           []queued.Read
+	Wakes           []queued.Wake
+}
+
+// Change is a [queued.Change] with its row's key and stripe.
+type Change struct {
+	queued.Change
+	Session, Number int64
+	Stripe          int
+	place           int // in the queued.Batch
+}
+
+// Reply is the answer to a [Batch].
+type Reply struct {
+	Status Status
+	Terms  []int64
+	Heads  [][]queued.Row
+}

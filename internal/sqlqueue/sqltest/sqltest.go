@@ -1,0 +1,48 @@
+// Package sqltest has the tests that the two SQL back ends share.
+package sqltest
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/drivertest"
+	"github.com/holdfast-go/holdfast/internal/servers"
+)
+
+// Backend is one of the two back ends, on one database.
+type Backend struct {
+	Server *servers.Process
+	URL    string
+	Open   func(ctx context.Context, url string, session time.Duration) (*holdfast.Locker, error)
+	// DB is a plain client of the same database.
+	DB *sql.DB
+}
+
+// Conformance runs package drivertest through addr, which is the server's or a pooler's.
+func (b Backend) Conformance(t *testing.T, addr string) {
+	drivertest.Run(t, drivertest.Backend{
+		Addr: addr,
+		Open: func(ctx context.Context, addr string, session time.Duration) (*holdfast.Locker, error) {
+			return b.Open(ctx, b.Server.Via(b.URL, addr), session)
+		},
+		Leftovers: func(ctx context.Context, prefix string) (left []string, _ error) {
+			rows, err := b.DB.QueryContext(ctx, "SELECT name FROM holdfast_lock_entries")
+			if err != nil {
+				return nil, err
+			}
+			defer rows.Close()
+			for err == nil && rows.Next() {
+				var name string
+				if err = rows.Scan(&name); strings.HasPrefix(name, prefix) {
+					left = append(left, name)
+				}
+			}
+			return left, errors.Join(err, rows.Err())
+		},
+	})
+}

@@ -1,0 +1,175 @@
+package mysqllock
+
+import (
+	"context"
+	"database/sql"
+	sqldriver "database/sql/driver"
+	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/queued"
+	"github.com/holdfast-go/holdfast/internal/sqlqueue"
+)
+
+//go:embed schema.sql
+var schema string
+
+// database is MySQL's [sqlqueue.Database].
+type database struct {
+	db    *sql.DB
+	owned bool
+}
+
+// query runs a statement in one flight, and has read take its results.
+func (d database) query(ctx context.Context, statement string, read func(*sql.Rows) error) error {
+	conn, err := d.db.Conn(ctx)
+	if err != nil {
+		return translate(err)
+	}
+	defer conn.Close()
+	rows, err := conn.QueryContext(ctx, statement)
+	if err == nil {
+		err = read(rows)
+		for rows.NextResultSet() { // unlike Close, this reports a failure of the rest of a procedure
+			continue
+		}
+		err = errors.Join(err, rows.Err(), rows.Close())
+	}
+	if err != nil {
+		// A procedure that was killed leaves its transaction open.
+		_ = conn.Raw(func(any) error { return sqldriver.ErrBadConn })
+	}
+	return translate(err)
+}
+
+// scanOne reads a result that has one row.
+func scanOne(rows *sql.Rows, values ...any) error {
+	if !rows.Next() {
+		return sql.ErrNoRows
+	}
+	return rows.Scan(values...)
+}
+
+var errReadOnly = errors.New("MySQL is read-only: connect to the primary, or set read_only=OFF")
+
+// scanVerdict fails on a replica, so that the connection is dropped and the next may reach the primary.
+func scanVerdict(rows *sql.Rows, status *sqlqueue.Status, rest ...any) error {
+	err := scanOne(rows, append([]any{status}, rest...)...)
+	if *status == sqlqueue.ReadOnly {
+		return errReadOnly
+	}
+	return err
+}
+
+func scanEntries(rows *sql.Rows) (entries []queued.Row, _ error) {
+	for rows.Next() {
+		row, err := sqlqueue.ScanRow(rows)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, row)
+	}
+	return entries, rows.Err()
+}
+
+func (d database) Format(ctx context.Context) (version int, _ error) {
+	err := d.query(ctx, "SELECT IFNULL(MAX(version), 0) FROM holdfast_lock_format", func(rows *sql.Rows) error {
+		return scanOne(rows, &version)
+	})
+	if err == nil && version == 0 {
+		err = sqlqueue.ErrNotInstalled // somebody is at it, or died at it
+	}
+	return version, err
+}
+
+func (d database) Install(ctx context.Context) error {
+	for statement := range strings.SplitSeq(schema, "----") {
+		_, err := d.db.ExecContext(ctx, statement)
+		if err != nil && !errors.Is(err, &mysql.MySQLError{Number: procedureExists}) {
+			return translate(err)
+		}
+	}
+	return nil
+}
+
+func (d database) Session(ctx context.Context, action sqlqueue.Action, id int64, timeout time.Duration) (status sqlqueue.Status, _ error) {
+	call := fmt.Sprintf("CALL holdfast_lock_session('%s', %d, %d)", action, id, timeout.Microseconds())
+	err := d.query(ctx, call, func(rows *sql.Rows) error { return scanVerdict(rows, &status) })
+	return status, err
+}
+
+func (d database) Apply(ctx context.Context, batch sqlqueue.Batch) (reply sqlqueue.Reply, err error) {
+	var terms string
+	err = d.query(ctx, applyCall(batch), func(rows *sql.Rows) error {
+		for more := true; more; more = rows.NextResultSet() {
+			if columns, _ := rows.Columns(); len(columns) == 2 {
+				return scanVerdict(rows, &reply.Status, &terms)
+			}
+			head, err := scanEntries(rows)
+			if err != nil {
+				return err
+			}
+			reply.Heads = append(reply.Heads, head)
+		}
+		return sql.ErrNoRows
+	})
+	for text := range strings.FieldsSeq(terms) {
+		term, parseErr := strconv.ParseInt(text, 10, 64)
+		reply.Terms, err = append(reply.Terms, term), errors.Join(err, parseErr)
+	}
+	return reply, err
+}
+
+func (d database) List(ctx context.Context, from, to []byte) (entries []queued.Row, _ error) {
+	statement := fmt.Sprintf("SELECT %s FROM holdfast_lock_entries WHERE name >= x'%x' AND name < x'%x'", sqlqueue.Columns, from, to)
+	err := d.query(ctx, statement, func(rows *sql.Rows) (err error) {
+		entries, err = scanEntries(rows)
+		return err
+	})
+	return entries, err
+}
+
+func (database) Listen(context.Context, string, func(string)) error { return errors.ErrUnsupported }
+
+func (d database) Close() error {
+	if d.owned {
+		_ = d.db.Close() // it fails only to say goodbye on a broken connection
+	}
+	return nil
+}
+
+const procedureExists = 1304
+
+// The server's error numbers that have a meaning here.
+var (
+	missing = []uint16{1146, 1305} // no such table, no such procedure
+	passing = []uint16{
+		1021, 1114, // disk or table full
+		1040, 1203, 1226, // too many connections
+		1053, 1152, 1158, 1159, 1160, 1161, 1927, 4031, // shutdown, or a broken connection
+		1180, 1205, 1213, // commit failed, lock wait timeout, deadlock
+		1290, 1792, 1836, // read-only
+		1317, 1969, 3024, // interrupted
+	}
+)
+
+func translate(err error) error {
+	failure, answered := errors.AsType[*mysql.MySQLError](err)
+	switch {
+	case err == nil:
+		return nil
+	case !answered || slices.Contains(passing, failure.Number):
+		return fmt.Errorf("%w: %w", driver.ErrUnavailable, err)
+	case slices.Contains(missing, failure.Number):
+		return fmt.Errorf("%w: %w", sqlqueue.ErrNotInstalled, err)
+	}
+	return fmt.Errorf("MySQL: %w", err)
+}

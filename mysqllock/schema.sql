@@ -1,0 +1,148 @@
+-- Each statement can be repeated, and is sent alone: the lines of dashes part them.
+-- Package sqlqueue gives the rules that they follow.
+CREATE TABLE IF NOT EXISTS holdfast_lock_format (version INT PRIMARY KEY) ENGINE = InnoDB
+----
+CREATE TABLE IF NOT EXISTS holdfast_lock_stripes (
+    stripe SMALLINT PRIMARY KEY,
+    term   BIGINT NOT NULL -- the last one given to a name of this stripe
+) ENGINE = InnoDB
+----
+INSERT IGNORE INTO holdfast_lock_stripes (stripe, term)
+WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 255)
+SELECT n, 0 FROM numbers
+----
+CREATE TABLE IF NOT EXISTS holdfast_lock_sessions (
+    id      BIGINT PRIMARY KEY,
+    expires BIGINT NOT NULL, -- microseconds since 1970, or zero once the session has ended
+    batch   BIGINT NOT NULL DEFAULT 0,
+    KEY by_expiry (expires)
+) ENGINE = InnoDB
+----
+CREATE TABLE IF NOT EXISTS holdfast_lock_entries (
+    session BIGINT NOT NULL,
+    number  BIGINT NOT NULL,
+    term    BIGINT NOT NULL,
+    revoked BOOLEAN NOT NULL DEFAULT FALSE,
+    name    VARBINARY(512) NOT NULL,
+    data    VARBINARY(16000) NOT NULL,
+    PRIMARY KEY (session, number),
+    KEY by_name (name, term)
+) ENGINE = InnoDB
+----
+-- Each round ends one overdue session and deletes some of its rows.
+CREATE PROCEDURE holdfast_lock_sweep(rounds INT) SQL SECURITY INVOKER
+BEGIN
+    DECLARE clock BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6));
+    DECLARE dead BIGINT;
+    DECLARE CONTINUE HANDLER FOR NOT FOUND SET dead = NULL;
+    REPEAT
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+        START TRANSACTION;
+        SELECT id INTO dead FROM holdfast_lock_sessions FORCE INDEX (by_expiry) WHERE expires < clock LIMIT 1 FOR UPDATE SKIP LOCKED;
+        IF dead IS NOT NULL THEN
+            DELETE FROM holdfast_lock_entries WHERE session = dead ORDER BY number LIMIT 5000;
+            IF ROW_COUNT() = 5000 THEN
+                UPDATE holdfast_lock_sessions SET expires = 0 WHERE id = dead;
+            ELSE
+                DELETE FROM holdfast_lock_sessions WHERE id = dead;
+            END IF;
+        END IF;
+        COMMIT;
+        SET rounds = rounds - 1;
+    UNTIL dead IS NULL OR rounds = 0 END REPEAT;
+END
+----
+CREATE PROCEDURE holdfast_lock_session(action VARBINARY(8), me BIGINT, micros BIGINT) SQL SECURITY INVOKER
+BEGIN
+    DECLARE expiry BIGINT DEFAULT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) + micros;
+    DECLARE status VARBINARY(16) DEFAULT 'read-only';
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
+    IF @@read_only IN ('0', 'OFF') THEN
+        SET status = 'ok';
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+        START TRANSACTION;
+        IF action = 'open' THEN
+            INSERT INTO holdfast_lock_sessions (id, expires) VALUES (me, expiry);
+        ELSEIF action = 'renew' THEN
+            -- It always changes, since a row that does not is not counted.
+            UPDATE holdfast_lock_sessions FORCE INDEX (PRIMARY) SET expires = GREATEST(expires + 1, expiry) WHERE id = me AND expires > 0;
+            SET status = IF(ROW_COUNT() = 1, 'ok', 'expired');
+        ELSEIF action = 'end' THEN
+            UPDATE holdfast_lock_sessions SET expires = 0 WHERE id = me;
+        END IF;
+        COMMIT;
+        CALL holdfast_lock_sweep(IF(action IN ('open', 'renew'), 1, 1000));
+    END IF;
+    SELECT status;
+END
+----
+-- The layout of changes and of heads is in packed.go. The answer is a result for each read, and
+-- then one with the status and the terms.
+CREATE PROCEDURE holdfast_lock_apply(me BIGINT, batch_number BIGINT, changes LONGBLOB, heads LONGBLOB) SQL SECURITY INVOKER
+body: BEGIN
+    DECLARE status VARBINARY(16) DEFAULT 'ok';
+    DECLARE terms VARBINARY(16000) DEFAULT '';
+    DECLARE place INT DEFAULT 1;
+    DECLARE op BINARY(1);
+    DECLARE owner, entry_number, result BIGINT;
+    DECLARE name_length, data_length, most, slot INT;
+    DECLARE wanted VARBINARY(512);
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION BEGIN ROLLBACK; RESIGNAL; END;
+
+    IF @@read_only NOT IN ('0', 'OFF') THEN
+        SELECT 'read-only', '';
+        LEAVE body;
+    END IF;
+
+    IF LENGTH(changes) > 0 THEN
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+        START TRANSACTION;
+        UPDATE holdfast_lock_sessions FORCE INDEX (PRIMARY) SET batch = batch_number WHERE id = me AND expires > 0 AND batch < batch_number;
+        IF ROW_COUNT() = 0 THEN
+            SET status = 'late', changes = '';
+        END IF;
+        WHILE place <= LENGTH(changes) DO
+            SET op = SUBSTRING(changes, place, 1), owner = SUBSTRING(changes, place + 1, 19), entry_number = SUBSTRING(changes, place + 20, 19);
+            SET place = place + 39;
+            IF op = 'd' THEN
+                DELETE FROM holdfast_lock_entries WHERE session = owner AND number = entry_number;
+                SET terms = CONCAT(terms, ' ', ROW_COUNT());
+            ELSE
+                SET slot = SUBSTRING(changes, place, 3), name_length = SUBSTRING(changes, place + 3, 3), data_length = SUBSTRING(changes, place + 6, 5);
+                SET result = (SELECT term FROM holdfast_lock_entries WHERE session = owner AND number = entry_number);
+                IF op <> 'a' THEN
+                    UPDATE holdfast_lock_entries
+                    SET data = IF(op = 'u', SUBSTRING(changes, place + 11 + name_length, data_length), data), revoked = revoked OR op = 'r'
+                    WHERE session = owner AND number = entry_number;
+                ELSEIF result IS NULL THEN
+                    UPDATE holdfast_lock_stripes SET term = LAST_INSERT_ID(term + 1) WHERE stripe = slot;
+                    SET result = IF(ROW_COUNT() = 1, LAST_INSERT_ID(), NULL);
+                    INSERT INTO holdfast_lock_entries (session, number, term, name, data)
+                    VALUES (owner, entry_number, result, SUBSTRING(changes, place + 11, name_length), SUBSTRING(changes, place + 11 + name_length, data_length));
+                END IF;
+                SET terms = CONCAT(terms, ' ', IFNULL(result, 0)), place = place + 11 + name_length + data_length;
+            END IF;
+        END WHILE;
+        COMMIT;
+    END IF;
+
+    SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    START TRANSACTION;
+    IF (SELECT MIN(expires) FROM holdfast_lock_sessions) < TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) THEN
+        COMMIT;
+        CALL holdfast_lock_sweep(20);
+        SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+        START TRANSACTION;
+    END IF;
+    SET place = 1;
+    WHILE place <= LENGTH(heads) DO
+        SET most = SUBSTRING(heads, place, 10), name_length = SUBSTRING(heads, place + 10, 3);
+        SET wanted = SUBSTRING(heads, place + 13, name_length), place = place + 13 + name_length;
+        SELECT session, number, term, revoked, '', data FROM holdfast_lock_entries FORCE INDEX (by_name)
+        WHERE name = wanted ORDER BY term LIMIT most;
+    END WHILE;
+    SELECT IF(EXISTS (SELECT 1 FROM holdfast_lock_sessions WHERE id = me AND expires > 0), status, 'expired'), terms;
+    COMMIT;
+END body
+----
+INSERT IGNORE INTO holdfast_lock_format VALUES (1)

@@ -1,0 +1,112 @@
+// Package pglock keeps Holdfast's locks in PostgreSQL 12 or later.
+//
+// Locks are leases on the database's clock and rows in a queue, so unlike advisory locks they
+// outlast a broken connection or a restart, and work through PgBouncer in transaction mode. Waiters
+// are woken by LISTEN; behind a pooler they poll, with back-off.
+//
+// The first client makes the tables and routines, all named holdfast_lock_…, in the first schema of
+// its search_path. Clients exclude each other if their search_path leads to the same ones.
+//
+// Every change is committed with synchronous_commit on. A standby, and a server with fsync off, are
+// refused. A failover to an asynchronous replica can forget a holder and repeat tokens.
+package pglock
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/sqlqueue"
+	"github.com/holdfast-go/holdfast/internal/urlopt"
+)
+
+// Options are the settings of a PostgreSQL Locker. Nil and the zero value are the defaults.
+// What a URL says takes precedence.
+type Options struct {
+	holdfast.Options
+	// Session is how long the locks of a dead holder stay taken. The default is 10 s.
+	Session time.Duration
+}
+
+// Open connects to the database that a URL names. Besides "session", it takes libpq's options and
+// environment variables, as pgx does:
+//
+//	postgres://user:password@host:5432/database?session=10s
+//	postgres://host1,host2/database?sslmode=verify-full&sslrootcert=ca.pem&search_path=locks
+//
+// ctx bounds the first connection only.
+func Open(ctx context.Context, url string, opts *Options) (*holdfast.Locker, error) {
+	settings := *cmp.Or(opts, &Options{})
+	u, err := urlopt.Parse(url, "postgres", "postgresql")
+	if err != nil {
+		return nil, err
+	}
+	if settings.Session, err = u.Session(settings.Session); err != nil {
+		return nil, err
+	}
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		if failure, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+			failure.ConnString = u.Scheme + "://…"
+		}
+		return nil, urlopt.Invalid("%w", err)
+	}
+	delete(config.ConnConfig.RuntimeParams, "session")
+	return open(ctx, config, &settings)
+}
+
+// New returns a Locker that connects as the caller's pool does, with its settings and hooks. It
+// keeps about three connections of its own, so that a busy pool cannot delay a heartbeat or a release.
+func New(ctx context.Context, pool *pgxpool.Pool, opts *Options) (*holdfast.Locker, error) {
+	if pool == nil {
+		return nil, fmt.Errorf("%w: the pool is nil", holdfast.ErrInvalid)
+	}
+	return open(ctx, pool.Config(), cmp.Or(opts, &Options{}))
+}
+
+// NewDB is [New] for a database that was opened with pgx's driver for database/sql. It copies the
+// settings of one connection, so use New if a hook renews the password.
+func NewDB(ctx context.Context, db *sql.DB, opts *Options) (*holdfast.Locker, error) {
+	if db == nil {
+		return nil, fmt.Errorf("%w: the database is nil", holdfast.ErrInvalid)
+	}
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, translate(err)
+	}
+	config, err := pgxpool.ParseConfig("")
+	if err == nil {
+		err = conn.Raw(func(raw any) error {
+			inner, ok := raw.(interface{ Conn() *pgx.Conn })
+			if !ok {
+				return fmt.Errorf("%w: pglock needs the driver github.com/jackc/pgx/v5/stdlib; with another, use pglock.Open", holdfast.ErrInvalid)
+			}
+			config.ConnConfig = inner.Conn().Config()
+			return nil
+		})
+	}
+	if err := errors.Join(err, conn.Close()); err != nil {
+		return nil, err
+	}
+	return open(ctx, config, cmp.Or(opts, &Options{}))
+}
+
+func open(ctx context.Context, config *pgxpool.Config, opts *Options) (*holdfast.Locker, error) {
+	timeout, err := urlopt.SessionTime(opts.Session)
+	if err != nil {
+		return nil, err
+	}
+	connections, err := newPool(config)
+	if err != nil {
+		return nil, err
+	}
+	return holdfast.Open(ctx, sqlqueue.Driver(database{connections}, timeout), &opts.Options)
+}
