@@ -49,21 +49,12 @@ func Open(ctx context.Context, url string, opts *Options) (*holdfast.Locker, err
 	if err != nil {
 		return nil, err
 	}
-	// The client logs in as it is made, and keeps the context that it does so with.
-	life, abort := context.WithCancel(context.Background())
-	config.Context = life
-	stop := context.AfterFunc(ctx, abort)
 	client, err := clientv3.New(config)
-	stop()
 	if err != nil {
-		abort()
-		return nil, classify(err)
+		return nil, fmt.Errorf("etcd: %w", err)
 	}
 	s := newStore(client, &settings)
-	s.close = func() error {
-		defer abort()
-		return client.Close()
-	}
+	s.owned = true
 	return holdfast.Open(ctx, queued.Driver(s), &settings.Options)
 }
 
@@ -83,7 +74,6 @@ func New(ctx context.Context, client *clientv3.Client, opts *Options) (*holdfast
 func newStore(client *clientv3.Client, opts *Options) *store {
 	return &store{
 		client:  client,
-		close:   func() error { return nil },
 		prefix:  strings.TrimSuffix(cmp.Or(opts.Prefix, "/holdfast"), "/"),
 		seconds: int64((opts.Session + time.Second - 1) / time.Second),
 	}
@@ -105,19 +95,18 @@ func parseURL(raw string, opts *Options) (config clientv3.Config, err error) {
 	reconnect := backoff.DefaultConfig
 	reconnect.BaseDelay, reconnect.MaxDelay = 20*time.Millisecond, min(opts.Session/20, time.Second)
 	config = clientv3.Config{
-		Username:    u.User,
-		Password:    u.Password,
-		Logger:      zap.NewNop(),
-		DialTimeout: queued.ConnectTime,
+		Logger: zap.NewNop(),
 		// A silent member gets its share of the calls until this notices. gRPC allows no less.
 		DialKeepAliveTime:    10 * time.Second,
 		DialKeepAliveTimeout: 3 * time.Second,
-		// One retry renews an expired login. Package holdfast makes the others.
-		MaxUnaryRetries: 2,
+		MaxUnaryRetries:      1, // package holdfast makes the retries
 		DialOptions: []grpc.DialOption{
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: reconnect, MinConnectTimeout: queued.ConnectTime}),
 			grpc.WithChainUnaryInterceptor(failFast),
 		},
+	}
+	if u.User != "" {
+		config.DialOptions = append(config.DialOptions, (&login{user: u.User, password: u.Password}).dialOptions()...)
 	}
 	if config.TLS, err = u.TLS(u.Scheme == "etcds", opts.TLS); err != nil {
 		return config, err

@@ -18,12 +18,17 @@ import (
 
 type store struct {
 	client  *clientv3.Client
-	close   func() error
+	owned   bool
 	prefix  string
 	seconds int64 // the session time to ask for
 }
 
-func (s *store) Close() error { return s.close() }
+func (s *store) Close() error {
+	if s.owned {
+		return s.client.Close()
+	}
+	return nil
+}
 
 type session struct {
 	*store
@@ -74,16 +79,16 @@ func (c *session) Renew(ctx context.Context) error {
 }
 
 func (c *session) renew(ctx context.Context) error {
-	kept, err := c.keepAlive(ctx)
-	if err != nil {
-		return err
-	}
+	kept, keepErr := c.keepAlive(ctx)
+	// The read follows even a failure, since it is what renews a stale login.
 	read, err := c.client.Get(clientv3.WithRequireLeader(ctx), c.key)
 	switch {
 	case err != nil:
 		return err
 	case len(read.Kvs) == 0:
 		return driver.ErrExpired
+	case keepErr != nil:
+		return keepErr
 	case kept.TTL <= 0:
 		return errors.New("the lease is being revoked")
 	case read.Header.RaftTerm != kept.Header.RaftTerm:
@@ -93,8 +98,8 @@ func (c *session) renew(ctx context.Context) error {
 	return nil
 }
 
-// stream carries keep-alives. It is used again because the client logs in anew for each stream,
-// which costs the server a password hash.
+// stream carries keep-alives. It is used again because a caller's client logs in anew for each
+// stream, which costs the server a password hash.
 type stream struct {
 	pb.Lease_LeaseKeepAliveClient
 	close context.CancelFunc

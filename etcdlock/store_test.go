@@ -5,6 +5,7 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 
 	"github.com/holdfast-go/holdfast/internal/queued/storetest"
 	"github.com/holdfast-go/holdfast/internal/testenv"
@@ -12,7 +13,7 @@ import (
 
 func TestStore(t *testing.T) {
 	t.Parallel()
-	client, err := clientv3.NewFromURLs(testenv.Etcd(t).Addrs())
+	client, err := clientv3.New(clientv3.Config{Endpoints: testenv.Etcd(t).Addrs(), Logger: zap.NewNop()})
 	testenv.Check(t, err)
 	defer client.Close()
 	storetest.Run(t, newStore(client, &Options{Session: time.Minute}))

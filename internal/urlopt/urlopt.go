@@ -54,7 +54,7 @@ func Parse(raw string, schemes ...string) (*URL, error) {
 	end := strings.IndexAny(rest+"/", "/?#")
 	start := strings.LastIndex(rest[:end], "@") + 1
 	parsed, err := url.Parse(scheme + "://" + rest[:start] + "host" + rest[end:])
-	if err != nil || strings.Contains(raw, "#") || start == 0 && end > 0 && strings.Contains(rest[end:], "@") {
+	if err != nil || strings.Contains(raw, "#") || end > 0 && strings.Contains(rest[end:], "@") {
 		return nil, Invalid("it is malformed; write any of @ / ? # %% or a space in a password or option as %%XX")
 	}
 	options, err := url.ParseQuery(parsed.RawQuery)

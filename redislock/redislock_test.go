@@ -1,0 +1,149 @@
+package redislock_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/faultnet"
+	"github.com/holdfast-go/holdfast/internal/servers"
+	"github.com/holdfast-go/holdfast/internal/testenv"
+	"github.com/holdfast-go/holdfast/redislock"
+)
+
+func requireRefusal(t *testing.T, url, cause string) error {
+	t.Helper()
+	locker, err := redislock.Open(t.Context(), url, nil)
+	if err == nil {
+		locker.Close()
+		t.Fatalf("%s was accepted", url)
+	}
+	if text := err.Error(); !strings.Contains(text, cause) || strings.Contains(text, "secret") {
+		t.Errorf("%s gave %q, want %q and no password", url, text, cause)
+	}
+	return err
+}
+
+func TestBadURLs(t *testing.T) {
+	for tail, cause := range map[string]string{
+		"/first":                         "number of a database",
+		"/-1":                            "number of a database",
+		",127.0.0.1:2":                   "master=NAME",
+		"/1?cluster=true":                "numbered databases",
+		"?cluster=perhaps":               "true or false",
+		"?prefix={a}":                    "braces",
+		"?sesion=1s":                     `"sesion"`,
+		"?sentinel_password=secret&ca=x": "TLS",
+	} {
+		if err := requireRefusal(t, "redis://:secret@127.0.0.1:1"+tail, cause); !errors.Is(err, holdfast.ErrInvalid) {
+			t.Errorf("%s gave %v, want ErrInvalid", tail, err)
+		}
+	}
+}
+
+func TestEvictionIsRefused(t *testing.T) {
+	t.Parallel()
+	server := start(t, "--maxmemory", "64mb", "--maxmemory-policy", "volatile-lru")
+	client := connect(t, server.Addr())
+	locker := open(t, server.URL())
+	acquire(t, locker)
+	if keyspace := client.Info(t.Context(), "keyspace").Val(); !strings.Contains(keyspace, "expires=0") {
+		t.Errorf("volatile-lru could evict some keys: %s", keyspace)
+	}
+
+	const advice = "set maxmemory-policy to noeviction"
+	testenv.Check(t, client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
+	if err := requireRefusal(t, server.URL(), advice); errors.Is(err, holdfast.ErrUnavailable) {
+		t.Errorf("%v looks as if it may pass", err)
+	}
+	if err := locker.Ping(t.Context()); err == nil || !strings.Contains(err.Error(), advice) {
+		t.Errorf("an open Locker's Ping gave %v", err)
+	}
+}
+
+func TestAFullServerRefusesLocksButTakesReleases(t *testing.T) {
+	t.Parallel()
+	server := start(t)
+	locker := open(t, server.URL()+"?session=1m")
+	lease := acquire(t, locker)
+	testenv.Check(t, connect(t, server.Addr()).ConfigSet(t.Context(), "maxmemory", "1").Err())
+	if _, err := locker.Acquire(t.Context(), "b"); !redis.IsOOMError(err) {
+		t.Errorf("got %v, want Redis's OOM", err)
+	}
+	testenv.Check(t, lease.Release(t.Context()))
+}
+
+func TestAReplicaIsRefused(t *testing.T) {
+	t.Parallel()
+	host, port, _ := strings.Cut(testenv.Redis(t).Addr(), ":")
+	requireRefusal(t, testenv.StartRedis(t, "--replicaof", host, port, "--replica-read-only", "no").URL(), "replica")
+}
+
+func TestCredentialsAndTLS(t *testing.T) {
+	t.Parallel()
+	cert, key := testenv.Certificate(t)
+	port, err := servers.ReservePort()
+	testenv.Check(t, err)
+	defer port.Release()
+	server := start(t, "--tls-port", port.String(), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert)
+	// The rights that docs/backends.md lists.
+	rights := "on >secret/@ ~{holdfast}:* &{holdfast}:* +@read +@write +@scripting +@pubsub +@connection +time +info"
+	testenv.Check(t, connect(t, server.Addr()).ACLSetUser(t.Context(), "app", strings.Fields(rights)...).Err())
+
+	files := fmt.Sprintf("?ca=%s&cert=%s&key=%s", cert, cert, key)
+	testenv.Check(t, acquire(t, open(t, "rediss://app:secret%2F%40@"+port.Addr()+files)).Release(t.Context()))
+	requireRefusal(t, "rediss://app:secret@"+port.Addr()+files, "WRONGPASS")
+	requireRefusal(t, "rediss://app:secret%2F%40@"+port.Addr(), "certificate")
+}
+
+func TestTheCallersClientStaysOpen(t *testing.T) {
+	t.Parallel()
+	client := connect(t, start(t).Addr())
+	locker, err := redislock.New(t.Context(), client, nil)
+	testenv.Check(t, err)
+	acquire(t, locker)
+	testenv.Check(t, locker.Close())
+	if keys, err := client.Keys(t.Context(), "*").Result(); len(keys) != 1 {
+		t.Errorf("got the keys %q and error %v, want only the state", keys, err)
+	}
+
+	ring := redis.NewRing(&redis.RingOptions{})
+	defer ring.Close()
+	if _, err := redislock.New(t.Context(), ring, nil); !errors.Is(err, holdfast.ErrInvalid) {
+		t.Errorf("a Ring gave %v, want ErrInvalid", err)
+	}
+}
+
+func TestADeadSessionIsSweptThoughNobodyWantsItsLock(t *testing.T) {
+	t.Parallel()
+	server := start(t)
+	link := testenv.Proxy(t, server.Addr())
+	acquire(t, open(t, "redis://"+link.Addr()))
+	link.Drop(faultnet.Both)
+	defer link.Heal()
+	open(t, server.URL())
+	client := connect(t, server.Addr())
+	eventually(t, "a sweep", func() bool {
+		return client.DBSize(t.Context()).Val() == 3 && client.ZCard(t.Context(), "{holdfast}:sessions").Val() == 1
+	})
+}
+
+func TestAReleaseIsPublishedToTheNextWaiter(t *testing.T) {
+	t.Parallel()
+	server := start(t)
+	lease, waiter := acquire(t, open(t, server.URL())), open(t, server.URL()+"?session=1h") // it reads every six minutes
+	go func() {
+		client := connect(t, server.Addr())
+		for len(client.PubSubChannels(t.Context(), "*").Val()) < 2 && t.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(100 * time.Millisecond) // for the read that follows a subscription
+		_ = lease.Release(t.Context())
+	}()
+	acquire(t, waiter)
+}
