@@ -1,6 +1,7 @@
 package zklock
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"testing"
@@ -27,12 +28,13 @@ func TestConformance(t *testing.T) {
 		{"node", readers | drivertest.Semaphores | drivertest.Queue | drivertest.Nesting, true},
 	} {
 		t.Run(test.layout, func(t *testing.T) {
+			if test.faults {
+				t.Parallel() // these mostly wait
+			}
 			backend := drivertest.Backend{
 				Lacks: test.lacks,
 				Open: func(ctx context.Context, addr string, session time.Duration) (*holdfast.Locker, error) {
-					if !test.faults {
-						addr = server.Addr()
-					}
+					addr = cmp.Or(addr, server.Addr())
 					return Open(ctx, fmt.Sprintf("zk://%s/%s?layout=%[2]s&session=%v", addr, test.layout, session), nil)
 				},
 				Leftovers: func(ctx context.Context, prefix string) ([]string, error) {

@@ -65,15 +65,16 @@ func (l *listing) isWorn() bool { return l.has(func(n *node) bool { return n.wor
 // blocker returns the nearest node ahead of the given one that excludes it, or "" if there is none.
 // member says which children make up the queue.
 func (s *session) blocker(ctx context.Context, l *listing, path string, member func(*node) bool) (string, error) {
-	if l.isWorn() {
+	worn := l.isWorn()
+	if worn {
 		var err error
 		if l, err = s.orderByAge(ctx, l); err != nil {
 			return "", err
 		}
 	}
 	own, err := l.find(path)
-	if err != nil {
-		return "", err
+	if err != nil || worn && own.order == 0 {
+		return "", driver.ErrGone
 	}
 	var nearest *node
 	for i := range l.nodes {

@@ -1,18 +1,10 @@
 package zklock
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/internal/servers"
@@ -62,46 +54,27 @@ func TestAnOpenACLLetsOthersIn(t *testing.T) {
 	s.wantError(err, holdfast.ErrHeld, "")
 }
 
-// selfSigned writes a key and its certificate into one file, and the certificate alone into another.
-func selfSigned(t *testing.T, name string) (pair, certificate string) {
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(err)
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	check(err)
-	public := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	pair, certificate = filepath.Join(t.TempDir(), "pair.pem"), filepath.Join(t.TempDir(), "certificate.pem")
-	check(os.WriteFile(pair, append(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), public...), 0o600))
-	check(os.WriteFile(certificate, public, 0o600))
-	return pair, certificate
-}
-
 func TestTLSWithClientCertificates(t *testing.T) {
 	t.Parallel()
-	serverPair, serverCertificate := selfSigned(t, "server")
-	clientPair, clientCertificate := selfSigned(t, "client")
-	port, err := servers.ReservePort()
-	if err != nil {
-		t.Fatal(err)
+	certificate, key := testenv.Certificate(t)
+	var pair []byte // the server wants both in one file
+	for _, file := range []string{key, certificate} {
+		pem, err := os.ReadFile(file)
+		testenv.Check(t, err)
+		pair = append(pair, pem...)
 	}
+	keyStore := filepath.Join(t.TempDir(), "pair.pem")
+	testenv.Check(t, os.WriteFile(keyStore, pair, 0o600))
+	port, err := servers.ReservePort()
+	testenv.Check(t, err)
 	defer port.Release()
 	s := siteOn(t, testenv.StartZooKeeper(t, servers.ZooKeeperOptions{Config: []string{
 		"serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory",
 		"secureClientPortAddress=127.0.0.1", "secureClientPort=" + port.String(), "ssl.clientAuth=need",
-		"ssl.keyStore.location=" + filepath.ToSlash(serverPair), "ssl.trustStore.location=" + filepath.ToSlash(clientCertificate),
+		"ssl.keyStore.location=" + filepath.ToSlash(keyStore), "ssl.trustStore.location=" + filepath.ToSlash(certificate),
 	}}))
 	address := port.Addr() + s.root
-	trust, identity := "&ca="+url.QueryEscape(serverCertificate), "&cert="+url.QueryEscape(clientPair)
+	trust, identity := "&ca="+url.QueryEscape(certificate), "&cert="+url.QueryEscape(certificate)+"&key="+url.QueryEscape(key)
 
 	var locker *holdfast.Locker
 	s.eventually("the secure port answers", func() bool { // it opens after the plain one

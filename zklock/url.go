@@ -2,10 +2,8 @@ package zklock
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
-	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
@@ -34,7 +32,7 @@ func parseURL(raw string, opts *Options) (*ensemble, error) {
 		return nil, err
 	}
 	if len(e.root) > maxChroot || !validPath(e.root) {
-		return nil, invalidURL(fmt.Sprintf("the chroot must be a ZooKeeper path of at most %d bytes, outside /zookeeper", maxChroot))
+		return nil, urlopt.Invalid("the chroot must be a ZooKeeper path of at most %d bytes, outside /zookeeper", maxChroot)
 	}
 	return e, u.Done()
 }
@@ -43,7 +41,7 @@ func (e *ensemble) setAccess(u *urlopt.URL) error {
 	e.acl = zk.OpenACL
 	if u.User != "" || u.Password != "" {
 		if u.User == "" || u.Password == "" || strings.Contains(u.User, ":") {
-			return invalidURL("credentials must be user:password")
+			return urlopt.Invalid("credentials must be user:password")
 		}
 		e.config.Digest, e.acl = u.User+":"+u.Password, zk.CreatorACL
 	}
@@ -53,11 +51,11 @@ func (e *ensemble) setAccess(u *urlopt.URL) error {
 		e.acl = zk.OpenACL
 	case "creator":
 		if e.config.Digest == "" && e.config.TLS == nil {
-			return invalidURL("acl=creator needs user:password or a TLS client certificate")
+			return urlopt.Invalid("acl=creator needs user:password or a TLS client certificate")
 		}
 		e.acl = zk.CreatorACL
 	default:
-		return invalidURL("acl must be creator or open")
+		return urlopt.Invalid("acl must be creator or open")
 	}
 	return nil
 }
@@ -71,7 +69,7 @@ func (e *ensemble) setLayout(u *urlopt.URL) error {
 		}
 	}
 	if e.layout == nil {
-		return invalidURL("layout must be one of " + strings.Join(names, ", "))
+		return urlopt.Invalid("layout must be one of %s", strings.Join(names, ", "))
 	}
 	switch u.Take("data") {
 	case "":
@@ -79,15 +77,11 @@ func (e *ensemble) setLayout(u *urlopt.URL) error {
 	case "json":
 	case "label":
 		if e.layout.anonymous() {
-			return invalidURL("layout=" + name + " needs data=json, to know its own nodes")
+			return urlopt.Invalid("layout=%s needs data=json, to know its own nodes", name)
 		}
 		e.labelOnly = true
 	default:
-		return invalidURL("data must be json or label")
+		return urlopt.Invalid("data must be json or label")
 	}
 	return nil
-}
-
-func invalidURL(problem string) error {
-	return fmt.Errorf("%w: lock URL: %s", holdfast.ErrInvalid, problem)
 }

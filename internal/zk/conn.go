@@ -19,15 +19,15 @@ const (
 
 // conn is one connection to a server: a pipeline of calls, answered in order.
 type conn struct {
-	session  *Session
-	socket   net.Conn
-	reader   *bufio.Reader
-	grant    grant
-	contacts contacts // the read loop's own
-	wake     chan struct{}
+	session *Session
+	socket  net.Conn
+	reader  *bufio.Reader
+	grant   grant
+	wake    chan struct{}
 
 	mu       sync.Mutex
-	patience time.Duration // how long the server may be silent; zero for ever
+	adopted  bool // it has won the search; a loser of the first search is of another session
+	contacts contacts
 	xid      int32
 	unsent   []byte
 	pending  []*Call
@@ -70,11 +70,11 @@ func (c *conn) nextXid(code opcode) int32 {
 	return c.xid
 }
 
-// setDeadline gives the server a limited time to say something, if it owes a reply.
+// setDeadline gives the server a fifth of the timeout to say something, if it owes a reply.
 func (c *conn) setDeadline(now time.Time) {
 	var deadline time.Time
-	if len(c.pending) > 0 && c.patience > 0 {
-		deadline = now.Add(c.patience)
+	if len(c.pending) > 0 && c.adopted {
+		deadline = now.Add(c.grant.timeout / 5)
 	}
 	_ = c.socket.SetReadDeadline(deadline) // fails only on a closed socket, as the read then does
 }
@@ -144,8 +144,8 @@ func (c *conn) receive(d *decoder) error {
 	// These two refusals are committed like a success, after the leader has checked the session.
 	committed := call.ops[0].writes() && (code == 0 || code == ErrNoNode || code == ErrNoAuth)
 	anchor := c.contacts.add(call.sent, now, committed || call.code == opSync && code == 0)
-	if committed {
-		raise(&c.session.anchor, int64(anchor.Sub(c.session.start)))
+	if committed && c.adopted {
+		c.session.raiseAnchor(anchor)
 	}
 	if call.watcher != nil {
 		c.confirmWatch(call, code)

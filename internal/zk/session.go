@@ -194,7 +194,8 @@ func (s *Session) adopt(c *conn) {
 	s.conn = c
 	s.mu.Unlock()
 	c.mu.Lock()
-	c.patience = s.grant.timeout / 5
+	c.adopted = true
+	s.raiseAnchor(c.contacts.known) // the connection's first write has been committed
 	c.setDeadline(time.Now())
 	err := c.err
 	c.mu.Unlock()
@@ -233,6 +234,8 @@ func (s *Session) wanted() bool {
 	defer s.mu.Unlock()
 	return s.waiting > 0
 }
+
+func (s *Session) raiseAnchor(to time.Time) { raise(&s.anchor, int64(to.Sub(s.start))) }
 
 func raise(n *atomic.Int64, to int64) {
 	for old := n.Load(); old < to && !n.CompareAndSwap(old, to); {
