@@ -18,6 +18,12 @@ type lockNames struct {
 
 var segmentEscaper = strings.NewReplacer("%", "%25", "/", "%2F")
 
+// CheckLockName returns the error that [New] would for this Options.LockName.
+func CheckLockName(template string) error {
+	_, err := parseLockName(template)
+	return err
+}
+
 func parseLockName(template string) (lockNames, error) {
 	name, err := holdfast.CleanName(template)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -62,6 +63,9 @@ Once it is ready it prints its address. On an interrupt or TERM it finishes its 
 func (f *serveFlags) serve(cmd *cobra.Command) error {
 	options, err := f.apiOptions(cmd.ErrOrStderr())
 	if err != nil {
+		return withExitCode(exitUsage, err)
+	}
+	if err := inventory.CheckLockName(f.lockName); err != nil {
 		return withExitCode(exitUsage, err)
 	}
 	listener, err := f.bind(options.Tokens != nil)
@@ -137,19 +141,28 @@ func (f *serveFlags) withEngine(ctx context.Context, api *httpapi.Options, use f
 	if err != nil {
 		return err
 	}
+	// A store that was named is opened first, so that a mistake in either URL leaves no default files.
+	openStore := sync.OnceValues(func() (*sqlstore.Store, error) {
+		return sqlstore.Open(ctx, storeURL, &sqlstore.Options{Logger: api.Logger})
+	})
+	if f.store != "" {
+		if _, err := openStore(); err != nil {
+			return err
+		}
+	}
 	locker, err := lockurl.Open(ctx, locksURL, &holdfast.Options{Logger: api.Logger, OnEvent: api.Metrics.OnLockEvent})
 	if err != nil {
 		return fmt.Errorf("open the locks: %w", err)
 	}
 	defer locker.Close()
-	store, err := sqlstore.Open(ctx, storeURL, &sqlstore.Options{Logger: api.Logger})
+	store, err := openStore()
 	if err != nil {
 		return err
 	}
 	defer store.Close()
 	engine, err := inventory.New(locker, store, &inventory.Options{LockName: f.lockName, Logger: api.Logger, OnBatch: api.Metrics.OnBatch})
 	if err != nil {
-		return withExitCode(exitUsage, err)
+		return err
 	}
 	defer engine.Close()
 	return use(engine)

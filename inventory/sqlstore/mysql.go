@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/pressly/goose/v3"
 
+	"github.com/holdfast-go/holdfast/internal/mysqlurl"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 	"github.com/holdfast-go/holdfast/inventory"
 )
@@ -74,22 +74,12 @@ func mysqlConfig(url string) (*mysql.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	hosts, err := u.Hosts("3306")
+	config, err := mysqlurl.Config(u, nil)
 	if err != nil {
 		return nil, err
 	}
-	config := mysql.NewConfig()
-	config.User, config.Passwd, config.DBName = u.User, u.Password, strings.TrimPrefix(u.Path, "/")
-	config.Net, config.Addr, config.Timeout = "tcp", hosts[0], connectTimeout
-	config.InterpolateParams, config.ClientFoundRows, config.RejectReadOnly = true, true, true
-	secure := u.Take("tls")
-	if len(hosts) > 1 || config.DBName == "" || !slices.Contains([]string{"", "true", "false"}, secure) {
-		return nil, errors.New("a MySQL URL is mysql://user:password@host/database, with one host, and tls=true or tls=false")
-	}
-	if config.TLS, err = u.TLS(secure == "true", nil); err != nil {
-		return nil, err
-	}
-	return config, errors.Join(u.Done(), config.Apply(mysql.Charset("utf8mb4", "")))
+	config.Timeout, config.InterpolateParams, config.ClientFoundRows = connectTimeout, true, true
+	return config, config.Apply(mysql.Charset("utf8mb4", ""))
 }
 
 func setUpMySQL(ctx context.Context, db *sql.DB, log *slog.Logger) error {
