@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -95,6 +96,7 @@ func (im *stockImport) run(cmd *cobra.Command, client *stockclient.Client, path 
 	if im.reason == "" {
 		im.reason = "import of " + printable(name)
 	}
+	debug.SetGCPercent(50) // most of the heap is the file's rows, which stay to the end
 	sheet, err := im.read(cmd, path)
 	if err != nil {
 		return nil, fmt.Errorf("nothing was imported from %s:\n%w", name, err)

@@ -80,6 +80,9 @@ func (n notation) read(text string) *big.Rat {
 		return nil
 	}
 	whole := strings.Join(strings.FieldsFunc(parts[1], func(r rune) bool { return r < '0' }), "")
+	if parts[3] != "" && whole != parts[1] {
+		return nil // nobody separates thousands before an exponent
+	}
 	value, _ := new(big.Rat).SetString(whole + "." + parts[2] + parts[3])
 	return value
 }

@@ -54,7 +54,7 @@ type Product struct {
 	Row   int // as a spreadsheet numbers it
 	SKU   string
 	Count int64
-	Limit *Limit // nil if the file says nothing about one
+	Limit *Limit // nil if the file says nothing about one; products may share it
 }
 
 // Limit bounds what one customer may buy of a product.

@@ -86,6 +86,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Chinese commas":            "货号，数量\nA，１\nB，2件\n",
 		"case and spaces":           " Item SKU , ON HAND \n A , 1 \n\u00a0B\u200b, \"2\"\n",
 		"title and details":         "Stock, by SKU\n\nQuantity;in units\nsku,qty\nA,1\nB,2\n",
+		"row of units":              "sku,qty\n,pcs\nA,1\nB,2\n",
 		"empty rows":                "\n\nsku,qty\n,\nA,1\n   \n\nB,2\n,,,\n",
 		"trailing separators":       "sku,qty\nA,1,\nB,2,\n",
 		"notes beside the table":    "sku,qty,\nA,1,count again\nB,2\n",
@@ -102,7 +103,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestCountNotations(t *testing.T) {
 	for text, want := range map[string]int{
-		"+12": 12, "012": 12, "12.": 12, "12.0": 12, "12,00": 12, "0.000": 0, "-0": 0, "1250.000": 1250, "1.25E+03": 1250,
+		"+12": 12, "012": 12, "12.": 12, "12.0": 12, "12,00": 12, "0.000": 0, "-0": 0, "1250.000": 1250, "1.250E+03": 1250,
 		"1\u00a0250": 1250, "1’250": 1250, "1,250.00": 1250, "1.250,00": 1250, "1,250,000": 1250000, "1.250.000": 1250000,
 		"1,25,000": 125000, "12 pcs": 12, "'12": 12,
 	} {

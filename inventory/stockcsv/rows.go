@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/holdfast-go/holdfast/inventory"
 )
@@ -20,6 +21,7 @@ type collector struct {
 	sheet           Sheet
 	places          map[string]int // of each SKU in sheet.Products
 	total, subtotal int64          // of all counts, and of those since the last row of totals
+	lastLimit       *Limit         // shared by a run of rows, since an export repeats "none" a million times
 }
 
 func newCollector(h header, c columns, opts *Options) *collector {
@@ -128,7 +130,7 @@ func (c *collector) skipReason(cells []string, sku, count string) string {
 	switch {
 	case sku == "" && slices.ContainsFunc(cells, isTotal):
 		return "a total"
-	case sku == "" && (count == "" || c.columns.catalogue):
+	case sku == "" && (c.columns.catalogue || !strings.ContainsFunc(count, unicode.IsDigit)):
 		return "no SKU"
 	case count == "":
 		return "blank count: not tracked"
@@ -173,7 +175,10 @@ func (c *collector) parseLimit(cells []string) (*Limit, error) {
 			return nil, fmt.Errorf("limit_since %s is not a time like 2030-01-31T09:00:00Z", quote(since))
 		}
 	}
-	return &limit, nil
+	if c.lastLimit == nil || *c.lastLimit != limit {
+		c.lastLimit = new(limit)
+	}
+	return c.lastLimit, nil
 }
 
 func (c *collector) add(p Product) error {
