@@ -25,7 +25,7 @@ export function select(sku) {
 
 function load() {
   if (selected === null) return { items: [] };
-  return get(`${productPath(selected)}/ledger`, { order: "desc", after: pager.after, limit: 12 });
+  return get(`${productPath(selected)}/ledger`, { order: "desc", after: pager.after, limit: 10 });
 }
 
 function show(page) {

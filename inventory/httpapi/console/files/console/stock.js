@@ -16,7 +16,8 @@ search.oninput = () => {
 };
 
 function show(page) {
-  if (selected === null && page.items.length > 0) select(page.items[0].sku);
+  const first = page.items.find((level) => level.available > 0) ?? page.items[0];
+  if (selected === null && first) select(first.sku);
   const cells = (level) => [level.sku, number(level.on_hand), number(level.held), level.available ? number(level.available) : "sold out"];
   fillTable(section, page.items, cells, (row, level) => {
     row.ariaCurrent = level.sku === selected;
