@@ -17,20 +17,20 @@ import (
 type eviction struct {
 	flags *locksFlags
 	token string
-	// approve sees the chosen holders first, and may refuse.
-	approve func(*cobra.Command, []holdfast.Entry) error
-	act     func(*holdfast.Locker, context.Context, string, holdfast.Token) error
-	// outcome formats the lock's name and a holder.
-	outcome string
+	yes   bool
+
+	act            func(*holdfast.Locker, context.Context, string, holdfast.Token) error
+	foreignWarning string
+	question       string // asked first on a terminal, unless it is empty
+	outcome        string // formats the lock's name and a holder
 }
 
 func newLocksRevokeCommand(flags *locksFlags) *cobra.Command {
-	e := &eviction{flags: flags, act: (*holdfast.Locker).Revoke, outcome: "asked for %q back from %s"}
-	e.approve = func(cmd *cobra.Command, holders []holdfast.Entry) error {
-		if slices.ContainsFunc(holders, isForeign) {
-			warnf(cmd, "warning: another program lets go only if it listens for revocations")
-		}
-		return nil
+	e := &eviction{
+		flags:          flags,
+		act:            (*holdfast.Locker).Revoke,
+		foreignWarning: "another program lets go only if it listens for revocations",
+		outcome:        "asked for %q back from %s",
 	}
 	return e.complete(&cobra.Command{
 		Use:   "revoke NAME",
@@ -42,17 +42,12 @@ stays held until they do. "holdfast run" sends its command TERM.`,
 }
 
 func newLocksBreakCommand(flags *locksFlags) *cobra.Command {
-	var yes bool
-	e := &eviction{flags: flags, act: (*holdfast.Locker).Break, outcome: "took %q from %s"}
-	e.approve = func(cmd *cobra.Command, holders []holdfast.Entry) error {
-		if slices.ContainsFunc(holders, isForeign) {
-			warnf(cmd, "warning: another program holds this lock: it will not notice, and will go on as if it still held it")
-		}
-		if yes || !isTerminal(cmd.InOrStdin()) {
-			return nil
-		}
-		warnf(cmd, "lock %q is held by %s", holders[0].Name, describeHolders(holders))
-		return confirm(cmd, "The next waiter may start before the holder has stopped. Break the lock?")
+	e := &eviction{
+		flags:          flags,
+		act:            (*holdfast.Locker).Break,
+		foreignWarning: "another program holds this lock: it will not notice, and will go on as if it still held it",
+		question:       "The next waiter may start before the holder has stopped. Break the lock?",
+		outcome:        "took %q from %s",
 	}
 	cmd := e.complete(&cobra.Command{
 		Use:   "break NAME",
@@ -62,7 +57,7 @@ the holder has stopped, so try "revoke" first. A holder that is not Holdfast wil
 not notice at all. On a terminal it asks first.`,
 		Example: "  holdfast locks break --locks zk://zk1,zk2,zk3 --token 4398046517248 db/migrate",
 	})
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	cmd.Flags().BoolVarP(&e.yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
@@ -79,21 +74,24 @@ func (e *eviction) run(cmd *cobra.Command, locker *holdfast.Locker, args []strin
 	if err != nil {
 		return err
 	}
-	if err := e.approve(cmd, holders); err != nil {
-		return err
+	if slices.ContainsFunc(holders, func(holder holdfast.Entry) bool { return holder.Foreign }) {
+		warnf(cmd, "warning: %s", e.foreignWarning)
 	}
-	// Going by token spares whoever has taken the lock since the user saw its holders.
-	var done []holdfast.Entry
-	for _, holder := range holders {
-		switch err := e.act(locker, cmd.Context(), holder.Name, holder.Token); {
-		case err == nil:
-			done = append(done, holder)
-		case !errors.Is(err, holdfast.ErrNotHeld):
+	asks := e.question != "" && !e.yes && isTerminal(cmd.InOrStdin())
+	if asks {
+		warnf(cmd, "lock %q is held by %s", holders[0].Name, describeHolders(holders))
+		if err := confirm(cmd, e.question); err != nil {
 			return err
 		}
 	}
-	if len(done) == 0 {
-		return fmt.Errorf("the holder of %q has let go meanwhile, so nothing was done", holders[0].Name)
+	done := holders
+	if asks || e.token != "" {
+		done, err = e.actOnEach(cmd.Context(), locker, holders)
+	} else {
+		err = e.act(locker, cmd.Context(), args[0], 0)
+	}
+	if err != nil {
+		return err
 	}
 	if e.flags.json {
 		return printJSON(cmd.OutOrStdout(), done)
@@ -128,7 +126,21 @@ func (e *eviction) choose(cmd *cobra.Command, locker *holdfast.Locker, name stri
 	return holders[i : i+1], nil
 }
 
-func isForeign(entry holdfast.Entry) bool { return entry.Foreign }
+// actOnEach goes by token, which spares whoever has taken the lock since the user saw its holders.
+func (e *eviction) actOnEach(ctx context.Context, locker *holdfast.Locker, holders []holdfast.Entry) (done []holdfast.Entry, err error) {
+	for _, holder := range holders {
+		switch err := e.act(locker, ctx, holder.Name, holder.Token); {
+		case err == nil:
+			done = append(done, holder)
+		case !errors.Is(err, holdfast.ErrNotHeld):
+			return nil, err
+		}
+	}
+	if len(done) == 0 {
+		return nil, fmt.Errorf("the holder of %q has let go meanwhile, so nothing was done", holders[0].Name)
+	}
+	return done, nil
+}
 
 // confirm asks a question, and returns an error unless the answer is yes.
 func confirm(cmd *cobra.Command, question string) error {

@@ -6,15 +6,12 @@ import (
 	"os"
 
 	"github.com/redis/go-redis/v9/logging"
-
-	"github.com/holdfast-go/holdfast/internal/supervise"
 )
 
 // version is set at link time, with -ldflags "-X main.version=1.2.3".
 var version string
 
 func main() {
-	supervise.ServeGuard()
 	logging.Disable() // the Redis client would print failures that our own errors report
 	os.Exit(execute(newRootCommand()))
 }

@@ -16,9 +16,9 @@ import (
 // program by name leaves the guard to clean up.
 const guardName = "job-guard"
 
-// ServeGuard must be called first in main. If this process was started as a guard, it does that
-// work and exits. Otherwise it returns at once.
-func ServeGuard() {
+// init does the guard's work and exits, if this process was started as one. Waiting for main would
+// make every job wait for the rest of the program's packages to initialize a second time.
+func init() {
 	if len(os.Args) != 2 || os.Args[0] != guardName {
 		return
 	}

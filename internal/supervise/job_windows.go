@@ -26,9 +26,6 @@ type Job struct {
 	overdue  atomic.Bool
 }
 
-// ServeGuard does nothing: Windows needs no guard process.
-func ServeGuard() {}
-
 // Notify relays to c the signals that a caller should pass on to its job.
 func Notify(c chan<- os.Signal) { signal.Notify(c, os.Interrupt, syscall.SIGTERM) }
 

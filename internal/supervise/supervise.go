@@ -4,10 +4,10 @@
 //
 //	caller ── guard ── job, in a process group of its own
 //
-// The guard is a second copy of the program (see [ServeGuard]). It starts the job, keeps its
-// deadline, and kills it when the caller's end of their socket closes. So the job also stops when
-// the caller has been killed or frozen. The caller shares the terminal with the job, and kills the
-// job's group if the guard dies. On Linux the guard adopts orphans, and so also reaches the
+// The guard is a second copy of the program, which never reaches main. It starts the job, keeps
+// its deadline, and kills it when the caller's end of their socket closes. So the job also stops
+// when the caller has been killed or frozen. The caller shares the terminal with the job, and kills
+// the job's group if the guard dies. On Linux the guard adopts orphans, and so also reaches the
 // processes that have left the group.
 //
 // On Windows a job object does the guard's work, and the caller itself keeps the deadline.

@@ -88,7 +88,7 @@ func (t *terminal) jobStopped(sig syscall.Signal) {
 		t.suspend(-t.own)
 	case wantsTerminal:
 		t.suspend(-t.own)
-	case sig == syscall.SIGTSTP: // the rest of the caller's group heard Ctrl-Z for itself
+	case sig == syscall.SIGTSTP || holder == t.own: // the rest of the caller's group heard Ctrl-Z for itself
 		t.suspend(os.Getpid())
 	}
 }
