@@ -75,12 +75,13 @@ func TestJobDiesWithAKilledWrapper(t *testing.T) {
 			t.Parallel()
 			w := newWorkspace(t, url)
 			run := w.holdfast("run", "job", "-c", stubbornJob)
-			job, child := w.pid("job"), w.pid("child")
+			w.read("job")
+			rival := w.holdfast("run", "job", "-c", rivalJob)
+			w.awaitWaiter()
 			if err := syscall.Kill(-run.pid, syscall.SIGKILL); err != nil { // its whole group, as a shell does
 				t.Fatal(err)
 			}
-			awaitDeath(t, job, child)
-			w.holdfast("run", "job", "true").wantExit(0, "")
+			rival.wantExit(0, "")
 		})
 	}
 }

@@ -19,16 +19,15 @@ const guardName = "job-guard"
 // init does the guard's work and exits, if this process was started as one. Waiting for main would
 // make every job wait for the rest of the program's packages to initialize a second time.
 func init() {
-	if len(os.Args) != 2 || os.Args[0] != guardName {
+	if len(os.Args) != 3 || os.Args[0] != guardName {
 		return
 	}
-	fd, err := strconv.Atoi(os.Args[1])
-	if err != nil {
-		return
-	}
-	syscall.CloseOnExec(fd)
+	socket, _ := strconv.Atoi(os.Args[1])
+	pins, _ := strconv.Atoi(os.Args[2])
+	syscall.CloseOnExec(socket)
+	syscall.CloseOnExec(pins)
 	runtime.LockOSThread() // a parent-death signal follows the thread that started the child
-	g := &guard{link: newLink[order, news](os.NewFile(uintptr(fd), "caller"))}
+	g := &guard{link: newLink[order, news](os.NewFile(uintptr(socket), "caller"))}
 	g.serve()
 	os.Exit(0)
 }

@@ -20,7 +20,8 @@ type Job struct {
 	path     string
 	args     []string
 	guard    *exec.Cmd
-	socket   *os.File
+	socket   *os.File // carries link
+	pins     *os.File // see pinFiles
 	link     *link[news, order]
 	group    int
 	terminal *terminal
@@ -50,6 +51,7 @@ func Prepare(args []string) (*Job, error) {
 	}
 	job := &Job{path: path, args: args}
 	if err := job.startGuard(); err != nil {
+		job.closeSockets()
 		return nil, fmt.Errorf("start the job's guard: %w", err)
 	}
 	return job, nil
@@ -60,31 +62,39 @@ func (j *Job) startGuard() error {
 	if err != nil {
 		return err
 	}
-	ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
+	var guardSocket, guardPins int
+	if j.socket, guardSocket, err = socketToChild(); err != nil {
 		return err
 	}
-	// The guard inherits its end under the number that it has here: ExtraFiles would overwrite a
-	// descriptor 3 that is meant for the job.
-	defer syscall.Close(ends[1])
-	syscall.CloseOnExec(ends[0])
-	j.socket = os.NewFile(uintptr(ends[0]), "guard")
+	defer syscall.Close(guardSocket)
+	if j.pins, guardPins, err = socketToChild(); err != nil {
+		return err
+	}
+	defer syscall.Close(guardPins)
 	j.guard = &exec.Cmd{
-		Path: self, Args: []string{guardName, strconv.Itoa(ends[1])},
+		Path: self, Args: []string{guardName, strconv.Itoa(guardSocket), strconv.Itoa(guardPins)},
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		// In a group of its own, it survives whatever is sent to the caller's group or the job's.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
 	if err := j.guard.Start(); err != nil {
-		j.socket.Close()
 		return err
 	}
 	j.link = newLink[news, order](j.socket)
 	return nil
 }
 
-// Start runs the command. If it succeeds, Wait must follow.
+func (j *Job) closeSockets() {
+	j.socket.Close()
+	j.pins.Close()
+}
+
+// Start runs the command. If it succeeds, Wait must follow. Should the caller die, the file locks
+// that it holds now last until the job is dead.
 func (j *Job) Start(opts Options) error {
+	if err := pinFiles(j.pins); err != nil {
+		return err
+	}
 	j.terminal = openTerminal(j.Signal, opts.OnSuspend)
 	j.link.send(order{
 		Launch: &launch{
@@ -146,7 +156,7 @@ func (j *Job) Wait() (Exit, error) {
 func (j *Job) Close() {
 	_ = j.guard.Process.Kill() // it has either ended, or has no job
 	_ = j.guard.Wait()
-	j.socket.Close()
+	j.closeSockets()
 	if j.terminal != nil {
 		j.terminal.passOnInterrupt()
 	}
