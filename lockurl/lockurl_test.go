@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-go/holdfast/lockurl"
 )
 
-var networkSchemes = []string{"zk", "zks", "redis", "rediss", "etcd", "etcds"}
+var networkSchemes = []string{"zk", "zks", "redis", "rediss", "postgres", "mysql", "etcd", "etcds"}
 
 func requireError(t *testing.T, url string, want error, cause string) {
 	t.Helper()
@@ -37,7 +37,7 @@ func TestErrorsNameTheCauseAndHideThePassword(t *testing.T) {
 	testenv.Check(t, err)
 	defer closed.Release()
 	for _, scheme := range networkSchemes {
-		url := scheme + "://user:secret@" + closed.Addr()
+		url := scheme + "://user:secret@" + closed.Addr() + "/1"
 		requireError(t, url, holdfast.ErrUnavailable, "refused")
 		requireError(t, url+"?session=soon", holdfast.ErrInvalid, "session")
 		requireError(t, scheme+"://user:secret/secret@"+closed.Addr(), holdfast.ErrInvalid, "password")

@@ -31,13 +31,10 @@ func ExampleBackend_Locker() {
 	defer first.Close()
 	defer second.Close()
 
-	lease, err := first.Acquire(ctx, "report")
-	if err != nil {
+	if _, err := first.Acquire(ctx, "report"); err != nil {
 		log.Fatal(err)
 	}
-	defer lease.Release(ctx)
-
-	_, err = second.TryAcquire(ctx, "report")
+	_, err := second.TryAcquire(ctx, "report")
 	fmt.Println(errors.Is(err, holdfast.ErrHeld))
 	// Output: true
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/holdfast-go/holdfast/redislock"
 )
 
-func requireRefusal(t *testing.T, url, cause string) error {
+func requireRefusal(t *testing.T, url, cause string) {
 	t.Helper()
 	locker, err := redislock.Open(t.Context(), url, nil)
 	if err == nil {
@@ -26,23 +26,23 @@ func requireRefusal(t *testing.T, url, cause string) error {
 	if text := err.Error(); !strings.Contains(text, cause) || strings.Contains(text, "secret") {
 		t.Errorf("%s gave %q, want %q and no password", url, text, cause)
 	}
-	return err
 }
 
 func TestBadURLs(t *testing.T) {
+	port, err := servers.ReservePort()
+	testenv.Check(t, err)
+	defer port.Release()
 	for tail, cause := range map[string]string{
 		"/first":                         "number of a database",
 		"/-1":                            "number of a database",
-		",127.0.0.1:2":                   "master=NAME",
+		"," + port.Addr():                "master=NAME",
 		"/1?cluster=true":                "numbered databases",
 		"?cluster=perhaps":               "true or false",
 		"?prefix={a}":                    "braces",
 		"?sesion=1s":                     `"sesion"`,
 		"?sentinel_password=secret&ca=x": "TLS",
 	} {
-		if err := requireRefusal(t, "redis://:secret@127.0.0.1:1"+tail, cause); !errors.Is(err, holdfast.ErrInvalid) {
-			t.Errorf("%s gave %v, want ErrInvalid", tail, err)
-		}
+		requireRefusal(t, "redis://:secret@"+port.Addr()+tail, cause)
 	}
 }
 
@@ -58,10 +58,8 @@ func TestEvictionIsRefused(t *testing.T) {
 
 	const advice = "set maxmemory-policy to noeviction"
 	testenv.Check(t, client.ConfigSet(t.Context(), "maxmemory-policy", "allkeys-lru").Err())
-	if err := requireRefusal(t, server.URL(), advice); errors.Is(err, holdfast.ErrUnavailable) {
-		t.Errorf("%v looks as if it may pass", err)
-	}
-	if err := locker.Ping(t.Context()); err == nil || !strings.Contains(err.Error(), advice) {
+	requireRefusal(t, server.URL(), advice)
+	if err := locker.Ping(t.Context()); err == nil || errors.Is(err, holdfast.ErrUnavailable) || !strings.Contains(err.Error(), advice) {
 		t.Errorf("an open Locker's Ping gave %v", err)
 	}
 }

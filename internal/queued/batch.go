@@ -170,6 +170,8 @@ func (s *session) send(ctx context.Context, parts []part, wakes []Wake) error {
 			result.Terms = p.line.settle(p.calls, result.Terms, result.Heads[i], result.Paused)
 		case refused && len(p.calls) == 0:
 			p.line.failWaiters(err)
+		default:
+			p.line.admitted = 0 // the batch's wake-ups may not have been sent
 		}
 		for _, c := range p.calls {
 			if err != nil {

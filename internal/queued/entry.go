@@ -58,7 +58,7 @@ func (e *entry) Join(ctx context.Context) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if err := s.do(ctx, e.name, &call{steps: []step{e.step(Add, data)}}); err != nil {
+		if err := s.do(ctx, e.name, &call{steps: []step{e.step(Add, data)}, window: firstWindow(e.claim)}); err != nil {
 			return false, err
 		}
 	}

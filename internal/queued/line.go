@@ -12,6 +12,14 @@ import (
 // than the holders and one waiter, so a long queue costs no more than a short one.
 const minWindow = 4
 
+// firstWindow is enough rows to settle most joins in one round trip.
+func firstWindow(claim driver.Claim) int {
+	if claim.Mode == driver.Exclusive {
+		return minWindow
+	}
+	return max(claim.Limit+1, 8*minWindow)
+}
+
 // line is what a session knows of one name. It exists only while the session uses the name.
 type line struct {
 	session *session

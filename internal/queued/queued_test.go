@@ -114,6 +114,24 @@ func TestClosingASessionWakesTheNext(t *testing.T) {
 	})
 }
 
+func TestARepeatedReleaseWakesTheNext(t *testing.T) {
+	inBubble(t, func(s *spy) {
+		holder := s.join(s.connect(), exclusive, true)
+		waiter := s.queue(exclusive)
+		s.ok(holder.Update(s.Context(), driver.Exclusive, driver.Note{})) // now it knows who is next
+		s.settle()
+		s.misbehave(func(context.Context, queued.Batch, applyFunc) (queued.Result, error) {
+			return queued.Result{}, driver.ErrUnavailable
+		})
+		if err := holder.Leave(s.Context(), nil); !errors.Is(err, driver.ErrUnavailable) {
+			s.Fatalf("got %v, want ErrUnavailable", err)
+		}
+		s.misbehave(nil)
+		s.ok(holder.Leave(s.Context(), nil))
+		s.within(3*roundTrip, waiter)
+	})
+}
+
 func TestALostWakeUpOnlyDelays(t *testing.T) {
 	inBubble(t, func(s *spy) {
 		s.misbehave(func(ctx context.Context, batch queued.Batch, apply applyFunc) (queued.Result, error) {
@@ -162,12 +180,12 @@ func TestExpiryCountsFromTheSendTime(t *testing.T) {
 func TestARefusedLimitAdmitsNobody(t *testing.T) {
 	inBubble(t, func(s *spy) {
 		session := s.connect()
-		holder := s.join(session, limited(1, 1), true)
-		misfit := session.NewEntry(driver.Request{Name: "a", Claim: limited(9, 1)})
+		holder := s.join(session, limited(1), true)
+		misfit := session.NewEntry(driver.Request{Name: "a", Claim: limited(9)})
 		if _, err := misfit.Join(s.Context()); !errors.Is(err, driver.ErrMismatch) {
 			s.Fatalf("got %v, want ErrMismatch", err)
 		}
-		first, second := s.queue(limited(1, 1)), s.queue(limited(1, 1))
+		first, second := s.queue(limited(1)), s.queue(limited(1))
 		s.ok(holder.Leave(s.Context(), nil))
 		s.settle()
 		s.ok(misfit.Leave(s.Context(), nil))

@@ -23,8 +23,8 @@ var (
 	shared    = driver.Claim{Mode: driver.Shared}
 )
 
-func limited(limit, permits int) driver.Claim {
-	return driver.Claim{Mode: driver.Limited, Limit: limit, Permits: permits}
+func limited(limit int) driver.Claim {
+	return driver.Claim{Mode: driver.Limited, Limit: limit, Permits: 1}
 }
 
 type applyFunc func(context.Context, queued.Batch) (queued.Result, error)
