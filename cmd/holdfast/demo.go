@@ -39,8 +39,9 @@ func newDemoCommand() *cobra.Command {
 		Long: `Run a flash sale: start several servers, send them more buyers than there is stock, and
 check every buyer's answer against the store. It exits 1 if they differ.
 
-It needs nothing installed, and removes what it starts. In a --store of yours it touches
-nothing that is there, and leaves one product named demo-..., with its orders.`,
+It needs nothing installed, and removes what it starts. In a --store of yours it sells a new
+product named demo-..., which stays there with its orders. Beyond that it does only what any
+server does: it brings the tables up to date, and expires overdue holds.`,
 		Example: `  holdfast demo
   holdfast demo --zookeeper --keep
   holdfast demo --locks redis://localhost --store postgres://localhost/shop`,
