@@ -10,6 +10,10 @@ import (
 // It reads one snapshot and takes no lock, so sales go on. Its time grows with the ledgers, and
 // only ctx bounds it.
 func (e *Engine) Audit(ctx context.Context, paging Paging) (Audit, error) {
+	if err := e.audits.take(ctx); err != nil {
+		return Audit{}, err
+	}
+	defer e.audits.free()
 	page, err := e.Levels(ctx, "", paging)
 	if err != nil {
 		return Audit{}, err
@@ -24,11 +28,9 @@ func (e *Engine) Audit(ctx context.Context, paging Paging) (Audit, error) {
 		products[run.SKU] = p
 		audit.Entries += int64(len(run.Movements))
 	}
-	levels, err := inSlot(ctx, e.audits, func(ctx context.Context) ([]Level, error) {
-		return e.store.History(ctx, paging.After, page.Next, addUp)
-	})
+	levels, err := e.store.History(ctx, paging.After, page.Next, addUp)
 	if err != nil {
-		return Audit{}, err
+		return Audit{}, unavailable(err)
 	}
 	for _, level := range levels {
 		products[level.SKU] = Difference{Stored: level.counts(), Ledger: products[level.SKU].Ledger}

@@ -117,7 +117,7 @@ func TestARowThatCannotBeWrittenFailsOnlyItsOwnOrders(t *testing.T) {
 	})
 	s.awaitQueued(len(skus))
 	release()
-	<-done
+	s.must(<-done)
 	if count(errs, nil) != 4 || !errors.Is(errs[2], inventory.ErrUnavailable) || !mixed.Load() {
 		t.Fatal(errs, mixed.Load())
 	}

@@ -34,7 +34,7 @@ type Engine struct {
 	log     *slog.Logger
 	onBatch func(BatchEvent)
 
-	reads, audits, listings slots
+	reads, audits, listings, bulks slots
 
 	queue       *queue
 	tally       tally
@@ -58,7 +58,7 @@ func New(locker *holdfast.Locker, store Store, opts *Options) (*Engine, error) {
 		locker: locker, store: store, names: names, onBatch: opts.OnBatch,
 		log:   cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		queue: newQueue(locker), sweepNow: make(chan struct{}, 1), stop: stop,
-		reads: make(slots, 6), audits: make(slots, 2), listings: make(slots, 2),
+		reads: make(slots, 6), audits: make(slots, 2), listings: make(slots, 2), bulks: make(slots, 2),
 	}
 	if e.onBatch == nil {
 		e.onBatch = func(BatchEvent) {}

@@ -126,33 +126,6 @@ func (e *Engine) read(ctx context.Context, query Query) (Snapshot, error) {
 	return bounded(ctx, e.reads, func(ctx context.Context) (Snapshot, error) { return e.store.Read(ctx, query) })
 }
 
-// slots bounds how many reads of one kind run at once. That keeps their memory bounded, and leaves
-// the committer a connection however many readers there are.
-type slots chan struct{}
-
-// inSlot runs read in one of the slots.
-func inSlot[T any](ctx context.Context, s slots, read func(context.Context) (T, error)) (result T, err error) {
-	select {
-	case s <- struct{}{}:
-		defer func() { <-s }()
-		result, err = read(ctx)
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
-		var zero T
-		return zero, unavailable(err)
-	}
-	return result, nil
-}
-
-// bounded is inSlot with as much time as a change gets.
-func bounded[T any](ctx context.Context, s slots, read func(context.Context) (T, error)) (T, error) {
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
-	defer cancel()
-	return inSlot(ctx, s, read)
-}
-
 // list reads one member more than the page takes, to know whether another page follows.
 func list[T any](ctx context.Context, e *Engine, paging Paging, key func(T) string, read func(context.Context, Paging) ([]T, error)) (Page[T], error) {
 	paging, err := paging.withDefaults()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Set creates or changes a product. It is refused with [ErrBelowHeld] or [ErrVersionMoved].
@@ -45,12 +46,18 @@ func (e *Engine) Apply(ctx context.Context, bulk Bulk) ([]Outcome, error) {
 			return nil, within(fmt.Sprintf("changes[%d]", i), err)
 		}
 	}
-	run := e.run
-	if bulk.DryRun {
-		run = e.rehearse
-	}
-	if err := run(ctx, requests); err != nil {
+	if err := e.rehearse(ctx, requests); err != nil {
 		return nil, err
+	}
+	// Each lock in flight costs kilobytes, so only a few bulks take theirs at a time.
+	if changing := effective(requests); !bulk.DryRun && len(changing) > 0 {
+		if err := e.bulks.take(ctx); err != nil {
+			return nil, err
+		}
+		defer e.bulks.free()
+		if err := e.run(ctx, changing); err != nil {
+			return nil, err
+		}
 	}
 	outcomes := make([]Outcome, len(requests))
 	for i, r := range requests {
@@ -91,4 +98,16 @@ func (e *Engine) rehearse(ctx context.Context, requests []*request) error {
 		r.verdict = verdicts[i]
 	}
 	return nil
+}
+
+// effective leaves out the rehearsed requests that would change nothing, as most of a daily import
+// does. Their verdicts were true when they were read, so they need no lock.
+func effective(requests []*request) []*request {
+	needed := make(map[string]bool)
+	for _, r := range requests {
+		if r.result != Unchanged && r.result != Replayed {
+			needed[r.skus[0]] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return !needed[r.skus[0]] })
 }

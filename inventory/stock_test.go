@@ -40,6 +40,23 @@ func TestABulkHasAResultForEachMember(t *testing.T) {
 	})
 }
 
+func TestABulkLocksOnlyWhatItChanges(t *testing.T) {
+	s := quickShop(t, nil)
+	s.stock(5, "same", "changed")
+	defer s.lockFromOutside("products/same")()
+	release := s.lockFromOutside("products/changed")
+	applied := inBackground(func() error {
+		return second(s.Apply(t.Context(), inventory.Bulk{Changes: []inventory.Change{
+			{SKU: "same", OnHand: new(int64(5))}, {SKU: "changed", OnHand: new(int64(6))},
+		}}))
+	})
+	s.awaitQueued(1)
+	s.has("changed", 5, 0)
+	release()
+	s.must(<-applied)
+	s.has("changed", 6, 0)
+}
+
 func TestOneConditionalSetWins(t *testing.T) {
 	s := quickShop(t, nil)
 	for version := range int64(2) {
