@@ -39,30 +39,40 @@ func run(ctx context.Context, args []string, tables, progress io.Writer) error {
 	}
 	servers := rig.New(ctx, opts.warmup)
 	defer servers.Run()
-	suites, err := opts.choose(append(locks.Suites(servers, opts.resize), orders.Suite(servers, opts.profiles != "")))
+	suites, figures, err := opts.choose(
+		append(locks.Suites(servers, opts.resize), orders.Suites(servers, opts.profiles != "")...),
+		locks.Figures(servers, opts.scale))
 	if err != nil {
 		return err
 	}
 	if opts.list {
-		list(tables, suites)
+		list(tables, suites, figures)
 		return nil
 	}
-	if opts.tables != "" {
-		file, err := os.Create(opts.tables)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		tables = io.MultiWriter(tables, file)
-	}
+	// A path that cannot be written is better found before the runs than after them.
 	if opts.profiles != "" {
 		if err := os.MkdirAll(opts.profiles, 0o750); err != nil {
 			return err
 		}
 	}
+	copied, err := os.Create(opts.tables)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	chart, err := os.OpenFile(opts.chart, os.O_WRONLY|os.O_CREATE, 0o666) // an old chart stays until there is a new one
+	if err != nil {
+		return err
+	}
+	_ = chart.Close()
+	return measureAll(ctx, suites, figures, opts, io.MultiWriter(tables, copied), progress)
+}
 
-	fmt.Fprintf(tables, "Medians of %d runs of %v, on %d cores, %s/%s, %s.\n\n",
+func measureAll(ctx context.Context, suites []trial.Suite, figures []trial.Figure, opts options, tables, progress io.Writer) error {
+	method := fmt.Sprintf("Medians of %d × %v, on %d cores, %s/%s, %s.",
 		opts.runs, opts.window, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH, runtime.Version())
+	fmt.Fprint(tables, method, "\n\n")
+	var sections []report.Section
 	var failures []error
 	for _, suite := range suites {
 		section, err := measure(ctx, suite, opts, progress)
@@ -70,7 +80,23 @@ func run(ctx context.Context, args []string, tables, progress io.Writer) error {
 			return context.Cause(ctx)
 		}
 		report.Table(tables, section)
-		failures = append(failures, err)
+		sections, failures = append(sections, section), append(failures, err)
+	}
+	failures = append(failures, os.WriteFile(opts.chart, report.Chart(sections, method), 0o666))
+
+	var costs []trial.Cost
+	for _, f := range figures {
+		fmt.Fprintf(progress, "%s/%s, %s\n", memory, f.Name, f.BackEnd)
+		cost := trial.Weigh(ctx, f, opts.runs)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if costs = append(costs, cost); cost.Err != nil {
+			failures = append(failures, fmt.Errorf("%s/%s, %s: %w", memory, f.Name, f.BackEnd, cost.Err))
+		}
+	}
+	if costs != nil {
+		report.Costs(tables, costs)
 	}
 	return errors.Join(failures...)
 }
@@ -99,7 +125,7 @@ func measure(ctx context.Context, suite trial.Suite, opts options, progress io.W
 	return section, errors.Join(failures...)
 }
 
-func list(w io.Writer, suites []trial.Suite) {
+func list(w io.Writer, suites []trial.Suite, figures []trial.Figure) {
 	for _, suite := range suites {
 		for _, workload := range suite.Workloads {
 			fmt.Fprintf(w, "%-15s %-20s", suite.Name, workload.Name)
@@ -108,5 +134,8 @@ func list(w io.Writer, suites []trial.Suite) {
 			}
 			fmt.Fprintln(w)
 		}
+	}
+	for _, f := range figures {
+		fmt.Fprintf(w, "%-15s %-20s %s\n", memory, f.Name, f.BackEnd)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ type options struct {
 	suites, workloads, contenders names
 	list                          bool
 
-	runs           int
+	runs, scale    int
 	window, warmup time.Duration
 	resize         locks.Shape
 
@@ -36,20 +37,21 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.IntVar(&o.runs, "runs", 3, "runs of each contender")
 	flags.DurationVar(&o.window, "duration", time.Second, "measured time of each run")
 	flags.DurationVar(&o.warmup, "warmup", 5*time.Second, "work for each ZooKeeper server before it is measured; Curator gets twice as much")
-	flags.IntVar(&o.resize.Clients, "clients", 0, "clients of each lock workload, instead of its own number")
+	flags.IntVar(&o.resize.Clients, "clients", 0, "clients of each mutex workload, instead of its own number")
 	flags.IntVar(&o.resize.Workers, "workers", 0, "workers of each such client")
 	flags.IntVar(&o.resize.Names, "names", 0, "lock names that they choose from")
 	flags.DurationVar(&o.resize.Work, "work", 0, "time for which they hold each lock")
-	flags.StringVar(&o.tables, "tables", "", "write the tables to this `file` too")
-	flags.StringVar(&o.chart, "chart", "", "draw a chart in this SVG `file`")
+	flags.IntVar(&o.scale, "scale", 1, "multiply the sizes in the memory suite by this")
+	flags.StringVar(&o.tables, "tables", os.DevNull, "write the tables to this `file` too")
+	flags.StringVar(&o.chart, "chart", os.DevNull, "draw a chart in this SVG `file`")
 	flags.StringVar(&o.profiles, "profile", "", "write CPU profiles of Holdfast's last runs into this `directory`")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return o, err
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q: choose with -suite and -workload", flags.Arg(0))
-	case o.runs < 1 || o.window <= 0:
-		return o, errors.New("-runs and -duration must be positive")
+	case o.runs < 1 || o.scale < 1 || o.window <= 0:
+		return o, errors.New("-runs, -scale and -duration must be positive")
 	case min(o.resize.Clients, o.resize.Workers, o.resize.Names) < 0 || min(o.warmup, o.resize.Work) < 0:
 		return o, errors.New("-clients, -workers, -names, -work and -warmup must not be negative")
 	}
@@ -59,29 +61,33 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	return o, nil
 }
 
+// memory is the name of the suite of figures, whose contenders are the back ends.
+const memory = "memory"
+
 // choose keeps what the options name. A name that selects nothing is an error.
-func (o options) choose(all []trial.Suite) ([]trial.Suite, error) {
-	var chosen []trial.Suite
-	var found []string
-	for _, suite := range all {
-		var workloads []trial.Workload
-		for _, w := range suite.Workloads {
-			w.Contenders = slices.DeleteFunc(w.Contenders, func(c trial.Contender) bool { return !o.contenders.allow(c.Name) })
-			if o.suites.allow(suite.Name) && o.workloads.allow(w.Name) && len(w.Contenders) > 0 {
-				workloads = append(workloads, w)
-				for _, c := range w.Contenders {
-					found = append(found, suite.Name, w.Name, c.Name)
-				}
-			}
+func (o options) choose(suites []trial.Suite, figures []trial.Figure) ([]trial.Suite, []trial.Figure, error) {
+	var found names
+	unwanted := func(suite, workload, contender string) bool {
+		wanted := o.suites.allow(suite) && o.workloads.allow(workload) && o.contenders.allow(contender)
+		if wanted {
+			found = append(found, suite, workload, contender)
 		}
-		if suite.Workloads = workloads; workloads != nil {
-			chosen = append(chosen, suite)
+		return !wanted
+	}
+	for i := range suites {
+		suite := &suites[i]
+		for j := range suite.Workloads {
+			w := &suite.Workloads[j]
+			w.Contenders = slices.DeleteFunc(w.Contenders, func(c trial.Contender) bool { return unwanted(suite.Name, w.Name, c.Name) })
 		}
+		suite.Workloads = slices.DeleteFunc(suite.Workloads, func(w trial.Workload) bool { return len(w.Contenders) == 0 })
 	}
-	if missing := slices.DeleteFunc(slices.Concat(o.suites, o.workloads, o.contenders), names(found).has); len(missing) > 0 {
-		return nil, fmt.Errorf("nothing to run for %s: see -list", strings.Join(missing, ", "))
+	suites = slices.DeleteFunc(suites, func(s trial.Suite) bool { return len(s.Workloads) == 0 })
+	figures = slices.DeleteFunc(figures, func(f trial.Figure) bool { return unwanted(memory, f.Name, f.BackEnd) })
+	if missing := slices.DeleteFunc(slices.Concat(o.suites, o.workloads, o.contenders), found.has); len(missing) > 0 {
+		return nil, nil, fmt.Errorf("nothing to run for %s: see -list", strings.Join(missing, ", "))
 	}
-	return chosen, nil
+	return suites, figures, nil
 }
 
 // names is a flag that lists names.

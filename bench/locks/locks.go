@@ -44,7 +44,7 @@ type peer struct {
 	name    string
 	open    opener
 	targets targets
-	// only, unless empty, is the one workload that the peer takes part in.
+	// only, unless empty, makes the peer a yardstick for that one workload.
 	only string
 }
 
@@ -57,8 +57,8 @@ func inGo(parent string, dial dialer) opener {
 	}
 }
 
-// Suites returns a suite for each kind of server. What is not zero in resize replaces that part of
-// every shape, and the targets then no longer apply.
+// Suites returns the mutex on each kind of server, and the recipes. What is not zero in resize replaces
+// that part of every shape of the mutex, and the targets then no longer apply.
 func Suites(r *rig.Rig, resize Shape) []trial.Suite {
 	java := newCurator(r)
 	zooKeeperPeers := func(wanted targets) []peer {
@@ -98,7 +98,7 @@ func Suites(r *rig.Rig, resize Shape) []trial.Suite {
 		}
 		suites = append(suites, suite)
 	}
-	return suites
+	return append(suites, recipeSuite(r, java))
 }
 
 // between sets the peers to do the workload on the server.
@@ -117,7 +117,7 @@ func (w workload) between(peers []peer, server server, resize Shape) trial.Workl
 		if p.only != "" && (p.only != w.name || !asTargeted) {
 			continue
 		}
-		contender := trial.Contender{Name: p.name, Open: func(ctx context.Context, cleanup *trial.Cleanup) (_ trial.Run, err error) {
+		contender := trial.Contender{Name: p.name, Yardstick: p.only != "", Open: func(ctx context.Context, cleanup *trial.Cleanup) (_ trial.Run, err error) {
 			if urls == nil {
 				if urls, err = server(ctx, shape); err != nil {
 					return nil, err

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"sync"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // to read what the servers stored
 	"github.com/redis/go-redis/v9"
@@ -33,24 +32,7 @@ type setup struct {
 	*trial.Cleanup
 	rig       *rig.Rig
 	zooKeeper string
-	binary    func(context.Context) (string, error)
-}
-
-// binaryOnce returns a function that builds the holdfast command when it is first called.
-func binaryOnce(r *rig.Rig, profiled bool) func(context.Context) (string, error) {
-	var once sync.Once
-	var binary string
-	var err error
-	return func(ctx context.Context) (string, error) {
-		once.Do(func() {
-			var dir string
-			if dir, err = os.MkdirTemp("", "holdfast-bench-"); err == nil {
-				r.Defer(func() { _ = os.RemoveAll(dir) })
-				binary, err = build(ctx, dir, profiled)
-			}
-		})
-		return binary, err
-	}
+	binary    builder
 }
 
 const (
@@ -67,7 +49,7 @@ func holdfastOnPostgres(ctx context.Context, s setup) (*shop, error) {
 	if err := s.serve(ctx, shop, s.servers, "--store", url, "--locks", "zk://"+s.zooKeeper, "--lock-name", s.lockName); err != nil {
 		return nil, err
 	}
-	return shop, s.stockOverHTTP(ctx, shop)
+	return shop, s.fill(ctx, shop, db)
 }
 
 // holdfastEmbedded is one `holdfast serve` with no flags.
@@ -81,7 +63,7 @@ func holdfastEmbedded(ctx context.Context, s setup) (*shop, error) {
 		return nil, err
 	}
 	shop.count = countBy(db, countHoldfast)
-	return shop, s.stockOverHTTP(ctx, shop)
+	return shop, s.fill(ctx, shop, db)
 }
 
 func withoutLock(ctx context.Context, s setup) (*shop, error) {
@@ -93,7 +75,7 @@ func withoutLock(ctx context.Context, s setup) (*shop, error) {
 	if err := s.serveRival(ctx, shop, rivals.NoLock, url); err != nil {
 		return nil, err
 	}
-	return shop, s.stockOverHTTP(ctx, shop)
+	return shop, s.fill(ctx, shop, db)
 }
 
 func rivalOnPostgres(way string) opener {
@@ -195,7 +177,16 @@ func countBy(db *sql.DB, query string) func(context.Context) (int64, int64, erro
 	}
 }
 
-func (s setup) stockOverHTTP(ctx context.Context, shop *shop) error {
+// fill stocks a shop that has Holdfast's tables. Stored orders go straight into the database, which is
+// quicker, with ids that fall between those of the buyers.
+func (s setup) fill(ctx context.Context, shop *shop, db *sql.DB) error {
+	if _, err := db.ExecContext(ctx, `
+		WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
+		INSERT INTO holdfast_orders (id, status, customer, items, hold_seconds, created_at, expires_at, version)
+		SELECT (i % 3 + 1) || '-' || (i % 256) || '-' || (i / 768) || '.', 'confirmed', '', '[{"sku":"1001","quantity":1}]', 0, 1, 0, 1
+		FROM n WHERE i < $1 ORDER BY 1`, s.stored); err != nil {
+		return err
+	}
 	for skus := range slices.Chunk(s.skus, 1000) {
 		var bulk inventory.Bulk
 		for _, sku := range skus {

@@ -26,9 +26,10 @@ type load struct {
 	products, lines      int
 	stock                int64
 	lockName             string
-	skewed               bool // products are chosen by Zipf's law, not evenly
-	hold                 bool // each order is held, and then confirmed
-	stuck                bool // one more product is locked from outside
+	stored               int64 // orders that are in the store beforehand
+	skewed               bool  // products are chosen by Zipf's law, not evenly
+	hold                 bool  // each order is held, and then confirmed
+	stuck                bool  // one more product is locked from outside
 
 	skus []string // the last is that one more
 }
@@ -47,9 +48,10 @@ func (l load) complete() *load {
 }
 
 type entrant struct {
-	name   string
-	open   opener
-	target float64
+	name      string
+	open      opener
+	target    float64
+	yardstick bool
 	// instead, unless nil, is this entrant's load.
 	instead *load
 }
@@ -66,12 +68,12 @@ var (
 	update       = entrant{name: rivals.Update, open: rivalOnPostgres(rivals.Update)}
 	redisScript  = entrant{name: rivals.RedisScript, open: rivalOnRedis}
 	noLock       = entrant{name: rivals.NoLock, open: withoutLock}
-	nothing      = entrant{name: rivals.Nothing, open: storingNothing}
+	nothing      = entrant{name: rivals.Nothing, open: storingNothing, yardstick: true}
 )
 
-// oursWith is Holdfast under another load, as a yardstick.
-func oursWith(name string, l load) entrant {
-	return entrant{name: name, open: holdfastOnPostgres, instead: &l}
+// under makes a yardstick of an entrant, under another load.
+func (e entrant) under(name string, l load) entrant {
+	return entrant{name: name, open: e.open, yardstick: true, instead: &l}
 }
 
 type workload struct {
@@ -89,15 +91,33 @@ var workloads = []workload{
 	{"odd", "61 connections, 2 servers, 37 products", load{connections: 61, servers: 2, products: 37}, []entrant{ours, lockPerOrder, update}},
 	{"carts", "three of 1,000 products", load{products: 1000, lines: 3}, []entrant{ours, lockPerOrder, update, redisScript}},
 	{"sold-out", "refusals of one product", load{stock: 100}, []entrant{ours, lockPerOrder, update, redisScript}},
-	{"stuck", "wide, while one more product is locked from outside", load{products: 1000, stuck: true}, []entrant{ours, oursWith("none-locked", load{products: 1000})}},
+	{"stuck", "wide, while one more product is locked from outside", load{products: 1000, stuck: true}, []entrant{ours, ours.under("none-locked", load{products: 1000})}},
 	{"one-lock", "wide, with a constant lock name", load{products: 1000, lockName: "shop"}, []entrant{ours, lockPerOrder}},
-	{"holds", "hot, each order held and then confirmed", load{hold: true}, []entrant{ours, oursWith("plain-orders", load{}).by(0.4)}},
+	{"holds", "hot, each order held and then confirmed", load{hold: true}, []entrant{ours, ours.under("plain-orders", load{}).by(0.4)}},
 }
 
-// Suite returns the workloads. With profiled, Holdfast's servers can give CPU profiles.
-func Suite(r *rig.Rig, profiled bool) trial.Suite {
+// tenfold sets Holdfast against itself at a tenth of the size.
+func tenfold(name, about string, e entrant, large, small load) workload {
+	return workload{name, about, large, []entrant{e, e.under("a-tenth", small).by(1 / trial.Growth)}}
+}
+
+var growth = []workload{
+	tenfold("buyers", "hot, with 2,560 connections", ours, load{connections: 2560}, load{}),
+	tenfold("products", "wide, with 10,000 products", ours, load{products: 10_000}, load{products: 1000}),
+	tenfold("stored", "hot, with 1,000,000 stored orders", ours, load{stored: 1_000_000}, load{stored: 100_000}),
+	tenfold("stored-embedded", "the same on SQLite", embedded, load{stored: 1_000_000}, load{stored: 100_000}),
+}
+
+// Suites returns the workloads. With profiled, Holdfast's servers can give CPU profiles.
+func Suites(r *rig.Rig, profiled bool) []trial.Suite {
 	binary := binaryOnce(r, profiled)
-	suite := trial.Suite{Name: "orders", Title: "Orders over HTTP: 256 connections, 3 servers, ZooKeeper and PostgreSQL"}
+	return []trial.Suite{
+		{Name: "orders", Title: "Orders over HTTP", Workloads: arrange(r, binary, workloads)},
+		{Name: "growth", Title: "Orders at ten times the size", Workloads: arrange(r, binary, growth)},
+	}
+}
+
+func arrange(r *rig.Rig, binary builder, workloads []workload) (arranged []trial.Workload) {
 	for _, w := range workloads {
 		zooKeeper := sync.OnceValues(func() (string, error) {
 			addrs, err := r.ZooKeeper()
@@ -117,9 +137,9 @@ func Suite(r *rig.Rig, profiled bool) trial.Suite {
 				shop, err := e.open(ctx, setup{load: l, Cleanup: cleanup, rig: r, zooKeeper: addr, binary: binary})
 				return (&sale{load: l, shop: shop, zooKeeper: addr}).run, err
 			}
-			workload.Contenders = append(workload.Contenders, trial.Contender{Name: e.name, Target: e.target, Open: open})
+			workload.Contenders = append(workload.Contenders, trial.Contender{Name: e.name, Target: e.target, Yardstick: e.yardstick, Open: open})
 		}
-		suite.Workloads = append(suite.Workloads, workload)
+		arranged = append(arranged, workload)
 	}
-	return suite
+	return arranged
 }

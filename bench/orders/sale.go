@@ -67,6 +67,7 @@ func (s *sale) check(ctx context.Context) error {
 		return nil
 	}
 	orders, left, err := s.shop.count(ctx)
+	orders -= s.load.stored
 	sold := int64(len(s.load.skus))*s.load.stock - left
 	if err == nil && (orders != s.accepted || sold != s.accepted*int64(s.load.lines) || left < 0 || s.soldOut && left > 0) {
 		return fmt.Errorf("wrong result: %d orders of %d units were accepted, but %d are stored, with %d units sold and %d left",

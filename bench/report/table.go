@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +44,7 @@ func Table(w io.Writer, section Section) {
 			label = ""
 		}
 	}
-	Markdown(w, section.Title, rows)
+	markdown(w, section.Title, rows)
 }
 
 func (c Comparison) cells(r trial.Result) []string {
@@ -56,26 +55,26 @@ func (c Comparison) cells(r trial.Result) []string {
 	var ratio, memory string
 	var targets []string
 	if s.PeakMemory > 0 {
-		memory = fmt.Sprint(s.PeakMemory>>20, " MiB")
+		memory = size(float64(s.PeakMemory))
 	}
 	switch ours, ok := c.ours(); {
 	case r.Name == trial.Holdfast:
 		if c.Fairness > 0 {
-			targets = append(targets, Verdict(fmt.Sprint("fairness ", c.Fairness), s.Fairness >= c.Fairness))
+			targets = append(targets, verdict(fmt.Sprint("fairness ", c.Fairness), s.Fairness >= c.Fairness))
 		}
 		if c.Memory > 0 && s.PeakMemory > 0 {
-			targets = append(targets, Verdict(fmt.Sprint(c.Memory>>20, " MiB"), s.PeakMemory < c.Memory))
+			targets = append(targets, verdict(size(float64(c.Memory)), s.PeakMemory < c.Memory))
 		}
 	case ok:
-		ratio = Times(ours.Rate / s.Rate)
+		ratio = times(ours.Rate / s.Rate)
 		if r.Target > 0 {
-			targets = append(targets, Verdict(fmt.Sprint(r.Target, "×"), ours.Rate >= r.Target*s.Rate))
+			targets = append(targets, verdict(fmt.Sprintf("%.2g×", r.Target), ours.Rate >= r.Target*s.Rate))
 		}
 		if r.Target > 0 && c.LowerP99 {
-			targets = append(targets, Verdict("lower p99", ours.P99 < s.P99))
+			targets = append(targets, verdict("lower p99", ours.P99 < s.P99))
 		}
 	}
-	return []string{Count(s.Rate), spread(r), Duration(s.P50), Duration(s.P99), fmt.Sprintf("%.2f", s.Fairness),
+	return []string{count(s.Rate), spread(r), latency(s.P50), latency(s.P99), fmt.Sprintf("%.2f", s.Fairness),
 		memory, ratio, strings.Join(targets, "; ")}
 }
 
@@ -89,61 +88,25 @@ func spread(r trial.Result) string {
 	return fmt.Sprintf("±%.0f%%", 50*width/r.Typical().Rate)
 }
 
-// Markdown writes a table whose first row is its head. It leaves out the columns that are empty,
-// and pads the others, so that the text reads well in a terminal too.
-func Markdown(w io.Writer, title string, rows [][]string) {
-	lines := make([]string, len(rows)+1)
-	for column := range rows[0] {
-		if !slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
-			continue
+// Costs writes the figures of memory and growth as Markdown.
+func Costs(w io.Writer, costs []trial.Cost) {
+	rows := [][]string{{"Figure", "Back end", "Size", "At that size", "At ten times it", "Target"}}
+	for i, c := range costs {
+		label := ""
+		if i == 0 || c.Name != costs[i-1].Name {
+			label = fmt.Sprintf("**%s**: %s", c.Name, c.About)
 		}
-		width := 0
-		for _, row := range rows {
-			width = max(width, len([]rune(row[column])))
+		row := []string{label, c.BackEnd, count(float64(c.Size))}
+		switch {
+		case c.Err != nil:
+			row = append(row, "**failed**", "", "")
+		case c.Timed:
+			row = append(row, latency(time.Duration(c.Usual)), latency(time.Duration(c.Tenfold)),
+				verdict(fmt.Sprint(trial.Growth, "× at most"), c.Tenfold <= trial.Growth*c.Usual))
+		default:
+			row = append(row, size(c.Usual), size(c.Tenfold), verdict(size(c.Limit), max(c.Usual, c.Tenfold) < c.Limit))
 		}
-		lines[0] += fmt.Sprintf("| %-*s ", width, rows[0][column])
-		lines[1] += "|" + strings.Repeat("-", width+2)
-		for i, row := range rows[1:] {
-			lines[i+2] += fmt.Sprintf("| %-*s ", width, row[column])
-		}
+		rows = append(rows, row)
 	}
-	fmt.Fprintf(w, "### %s\n\n%s|\n\n", title, strings.Join(lines, "|\n"))
-}
-
-// Verdict says whether a target was met.
-func Verdict(target string, met bool) string {
-	if met {
-		return target + " met"
-	}
-	return target + " **missed**"
-}
-
-// Times formats a ratio.
-func Times(ratio float64) string { return threeDigits(ratio) + "×" }
-
-// Duration formats a latency.
-func Duration(d time.Duration) string {
-	if d < time.Millisecond {
-		return threeDigits(d.Seconds()*1e6) + " µs"
-	}
-	return threeDigits(d.Seconds()*1e3) + " ms"
-}
-
-func threeDigits(x float64) string {
-	switch {
-	case x >= 100:
-		return Count(x)
-	case x >= 10:
-		return fmt.Sprintf("%.1f", x)
-	}
-	return fmt.Sprintf("%.2f", x)
-}
-
-// Count formats a number that is not negative as a whole one, with commas.
-func Count(x float64) string {
-	text := strconv.FormatFloat(x, 'f', 0, 64)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
+	markdown(w, "Memory and growth of a Locker", rows)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/bench/trial"
@@ -43,24 +44,25 @@ func Furnish(addr, parent string, children []string) error {
 	if _, err := conn.Create(parent, nil, 0, Everybody); err != nil && !errors.Is(err, zk.ErrNodeExists) {
 		return err
 	}
-	// The reaper may take a container first, or a peer may still be deleting its last node.
-	for tries := 10; ; tries-- {
-		err := refurnish(conn, parent, children)
-		if tries == 0 || !errors.Is(err, zk.ErrNoNode) && !errors.Is(err, zk.ErrNotEmpty) {
-			return err
-		}
-	}
-}
-
-func refurnish(conn *zk.Conn, parent string, children []string) error {
 	old, _, err := conn.Children(parent)
 	if err != nil {
 		return err
 	}
-	var requests []any
+	// One by one, because the reaper may take any of them first, and that would fail a multi.
+	var deletes errgroup.Group
+	deletes.SetLimit(nodesPerRequest)
 	for _, child := range old {
-		requests = append(requests, &zk.DeleteRequest{Path: parent + "/" + child, Version: -1})
+		deletes.Go(func() error {
+			if err := conn.Delete(parent+"/"+child, -1); !errors.Is(err, zk.ErrNoNode) {
+				return err
+			}
+			return nil
+		})
 	}
+	if err := deletes.Wait(); err != nil {
+		return fmt.Errorf("empty %s: %w", parent, err)
+	}
+	var requests []any
 	for _, child := range children {
 		requests = append(requests, &zk.CreateRequest{Path: parent + "/" + child, Acl: Everybody})
 	}

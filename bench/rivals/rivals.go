@@ -75,6 +75,7 @@ func serve(ctx context.Context, config string) error {
 	if err != nil {
 		return err
 	}
+	http.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	http.Handle("POST /v1/orders", sell)
 	return http.ListenAndServe(c.Listen, nil)
 }

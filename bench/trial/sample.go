@@ -113,16 +113,15 @@ func Summarize(plan Plan, tallies []Tally) (Sample, error) {
 // Typical has the median of each figure, but the highest peak of memory.
 func (r Result) Typical() Sample {
 	return Sample{
-		Rate:       Median(r.Samples, func(s Sample) float64 { return s.Rate }),
-		P50:        Median(r.Samples, func(s Sample) time.Duration { return s.P50 }),
-		P99:        Median(r.Samples, func(s Sample) time.Duration { return s.P99 }),
-		Fairness:   Median(r.Samples, func(s Sample) float64 { return s.Fairness }),
+		Rate:       median(r.Samples, func(s Sample) float64 { return s.Rate }),
+		P50:        median(r.Samples, func(s Sample) time.Duration { return s.P50 }),
+		P99:        median(r.Samples, func(s Sample) time.Duration { return s.P99 }),
+		Fairness:   median(r.Samples, func(s Sample) float64 { return s.Fairness }),
 		PeakMemory: slices.MaxFunc(r.Samples, func(a, b Sample) int { return cmp.Compare(a.PeakMemory, b.PeakMemory) }).PeakMemory,
 	}
 }
 
-// Median returns the median of one figure of the samples.
-func Median[T ~int64 | ~float64](samples []Sample, figure func(Sample) T) T {
+func median[S any, T ~int64 | ~float64](samples []S, figure func(S) T) T {
 	values := make([]T, len(samples))
 	for i, sample := range samples {
 		values[i] = figure(sample)

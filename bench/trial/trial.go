@@ -38,6 +38,8 @@ type Contender struct {
 	Name string
 	// Target, unless zero, is how many times as fast as this contender Holdfast should be.
 	Target float64
+	// Yardstick marks one that gives a scale, but that nobody could use instead of Holdfast.
+	Yardstick bool
 	// Open prepares all the runs of one workload. What it defers is undone after the last.
 	Open func(context.Context, *Cleanup) (Run, error)
 }
