@@ -138,16 +138,18 @@ func TestOnlyAYoungServerMakesTheFirstClientWait(t *testing.T) {
 
 func TestSentinelFailover(t *testing.T) {
 	t.Parallel()
-	master := start(t, "--repl-diskless-sync-delay", "0")
+	master := testenv.StartRedis(t, "--repl-diskless-sync-delay", "0")
 	replication := testenv.Proxy(t, master.Addr())
 	host, port, _ := net.SplitHostPort(replication.Addr())
 	replica := connect(t, testenv.StartRedis(t, "--replicaof", host, port).Addr())
 	eventually(t, "replication", func() bool {
 		return strings.Contains(replica.Info(t.Context(), "replication").Val(), "master_link_status:up")
 	})
+	testenv.Check(t, master.SkipLockPause(t.Context()))
 	sentinel := startSentinel(t, master.Addr())
 
-	rival, holder := open(t, "redis://"+sentinel+"?master=locks"), open(t, master.URL())
+	// The session outlasts the failover, so only the pause keeps the rival back.
+	rival, holder := open(t, "redis://"+sentinel+"?master=locks&session=7s"), open(t, master.URL()+"?session=7s")
 	testenv.Check(t, acquire(t, rival).Release(t.Context()))
 	replication.Drop(faultnet.Replies) // so the replica never learns of the holder
 	lease := acquire(t, holder)
