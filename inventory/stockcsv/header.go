@@ -176,7 +176,7 @@ func (h header) columns(opts *Options) (columns, error) {
 	sku, skuErr := h.only(h.skuColumns(opts.SKUColumn), "SKU", opts.SKUColumn, "--sku-column")
 	count, countErr := h.only(h.countColumns(opts.CountColumn), "count", opts.CountColumn, "--count-column")
 	if err := errors.Join(skuErr, countErr); err != nil {
-		return columns{}, errors.Join(err, h.describe(opts))
+		return columns{}, h.explain(err, opts)
 	}
 	if sku == count {
 		return columns{}, fmt.Errorf("row %d: the column %q cannot be both the SKU and the count", h.row, h.cells[sku])
@@ -208,15 +208,15 @@ func (h header) only(found []int, what, choice, flag string) (int, error) {
 	return 0, fmt.Errorf("found no %s column; name it with %s", what, flag)
 }
 
-// describe tells what stands where a header was expected.
-func (h header) describe(opts *Options) error {
+// explain adds to an error what stands where a header was expected.
+func (h header) explain(err error, opts *Options) error {
 	switch text := strings.Join(h.cells, ""); {
 	case strings.ContainsRune(text, utf8.RuneError) || strings.ContainsRune(text, 0):
 		return fmt.Errorf("row %d is %s", h.row, opts.encodingAdvice())
 	case h.skuColumns("") == nil && h.countColumns("") == nil:
-		return fmt.Errorf("row %d has %s; if the file has no header, add one such as sku%con_hand", h.row, h.list(h.filled()), h.separator)
+		return fmt.Errorf("%w\nrow %d has %s; if the file has no header, add one such as sku%con_hand", err, h.row, h.list(h.filled()), h.separator)
 	}
-	return fmt.Errorf("row %d has %s", h.row, h.list(h.filled()))
+	return fmt.Errorf("%w\nrow %d has %s", err, h.row, h.list(h.filled()))
 }
 
 func (h header) list(found []int) string {
