@@ -47,7 +47,7 @@ func (l *link) cut() {
 
 func (l *link) run() {
 	defer l.cancel()
-	server, err := new(net.Dialer).DialContext(l.ctx, "tcp", l.proxy.upstream)
+	server, err := l.dial()
 	if err != nil {
 		l.await(Replies) // the refusal is a reply too
 		l.proxy.change(l.cut)
@@ -65,6 +65,15 @@ func (l *link) run() {
 	pumps.Wait()
 	_ = l.client.Close()
 	_ = l.server.Close()
+}
+
+func (l *link) dial() (net.Conn, error) {
+	for deadline := time.Now().Add(time.Duration(l.proxy.redial.Load())); ; time.Sleep(20 * time.Millisecond) {
+		server, err := new(net.Dialer).DialContext(l.ctx, "tcp", l.proxy.upstream)
+		if err == nil || l.ctx.Err() != nil || time.Now().After(deadline) {
+			return server, err
+		}
+	}
 }
 
 func (l *link) pump(dir Direction, from, to *net.TCPConn) {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,7 @@ type Proxy struct {
 	upstream string
 	listener net.Listener
 	running  sync.WaitGroup
+	redial   atomic.Int64
 
 	mu      sync.Mutex
 	changed *sync.Cond // a fault was lifted, or a link was cut
@@ -58,6 +60,10 @@ func Listen(upstream string) (*Proxy, error) {
 
 // Addr is the host and port that clients dial.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// Redial makes the proxy try a server that refuses again, for up to d. A client that would do so
+// itself cannot, as its own dial has succeeded.
+func (p *Proxy) Redial(d time.Duration) { p.redial.Store(int64(d)) }
 
 // Hold is a black hole as TCP has it: bytes and closes are kept back, and arrive after Heal.
 func (p *Proxy) Hold(dir Direction) { p.change(func() { p.faults.hold |= dir }) }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/holdfast-go/holdfast/internal/faultnet"
 )
@@ -158,6 +159,9 @@ func (e *Ensemble) proxy(from, to int, quorum, election string) (_, _ string, er
 		proxy, err := faultnet.Listen(upstream)
 		if err != nil {
 			return "", "", err
+		}
+		if upstream == quorum {
+			proxy.Redial(2 * time.Second) // a follower may call before its new leader listens
 		}
 		e.links = append(e.links, peerLink{from, to, proxy})
 		addrs[i] = proxy.Addr()

@@ -16,9 +16,9 @@ import (
 // The shape of a shelf.
 const (
 	Products     = 2
-	InitialStock = 16  // of each product
-	Limit        = 5   // for each customer, on product 0 only
-	MaxIDs       = 100 // requests have ids below this
+	InitialStock = 16 // of each product
+	Limit        = 5  // for each customer, on product 0 only
+	MaxIDs       = 32 // orders have ids below this, and so, counted apart, do adjustments and returns
 )
 
 // Never is the Return of a request that may yet take effect.

@@ -1,0 +1,55 @@
+//go:build unix
+
+package faulttest
+
+import (
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/holdfast-go/holdfast/internal/testenv"
+	"github.com/holdfast-go/holdfast/inventory"
+	"github.com/holdfast-go/holdfast/inventory/httpapi"
+	"github.com/holdfast-go/holdfast/inventory/sqlstore"
+)
+
+// carelessServer is the stock service on a store that relies on the lock alone.
+var carelessServer = testenv.Role{Name: "careless server", Run: func(args []string) error {
+	listen, lockURL, storeURL := args[0], args[1], args[2]
+	locker, err := openReal(context.Background(), lockURL)
+	if err != nil {
+		return err
+	}
+	store, err := sqlstore.Open(context.Background(), storeURL, nil)
+	if err != nil {
+		return err
+	}
+	engine, err := inventory.New(locker, unconditional{store}, nil)
+	if err != nil {
+		return err
+	}
+	return http.ListenAndServe(listen, httpapi.New(engine, nil))
+}}
+
+// unconditional writes its counts over whatever a product's row holds by now.
+type unconditional struct{ inventory.Store }
+
+func (s unconditional) Write(ctx context.Context, changes inventory.Changes) error {
+	changes.Levels, changes.Ledger = slices.Clone(changes.Levels), slices.Clone(changes.Ledger)
+	for i := range changes.Levels {
+		level := &changes.Levels[i]
+		current, err := s.Read(ctx, inventory.Query{SKUs: []string{level.Was.SKU}})
+		if err != nil {
+			return err
+		}
+		moved := current.Levels[0].Version - level.Was.Version
+		level.Was = current.Levels[0]
+		level.Now.Version += moved
+		for j := range changes.Ledger {
+			if run := &changes.Ledger[j]; run.SKU == level.Was.SKU {
+				run.Version += moved
+			}
+		}
+	}
+	return s.Store.Write(ctx, changes)
+}

@@ -1,0 +1,73 @@
+package faulttest
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log"
+
+	_ "modernc.org/sqlite"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/memlock"
+)
+
+var errFenced = errors.New("a later holder has taken over")
+
+// claim shuts out every earlier holder, and then reads.
+func claim(ctx context.Context, db *sql.DB, id string, token holdfast.Token) (balance int64, err error) {
+	err = db.QueryRowContext(ctx, `UPDATE accounts SET fence = $1 WHERE id = $2 AND fence <= $1 RETURNING balance`,
+		int64(token), id).Scan(&balance)
+	if errors.Is(err, sql.ErrNoRows) {
+		return 0, errFenced // or there is no such account
+	}
+	return balance, err
+}
+
+// store writes only if nobody has claimed the row since.
+func store(ctx context.Context, db *sql.DB, id string, token holdfast.Token, balance int64) error {
+	err := db.QueryRowContext(ctx, `UPDATE accounts SET balance = $1 WHERE id = $2 AND fence = $3 RETURNING balance`,
+		balance, id, int64(token)).Scan(&balance)
+	if errors.Is(err, sql.ErrNoRows) {
+		return errFenced
+	}
+	return err
+}
+
+// A holder loses its lock without noticing, and its write comes between its successor's read and write.
+func Example_fencing() {
+	ctx := context.Background()
+	db := value(sql.Open("sqlite", ":memory:"))
+	defer db.Close()
+	db.SetMaxOpenConns(1)
+	value(db.ExecContext(ctx, `CREATE TABLE accounts (id TEXT PRIMARY KEY, balance BIGINT, fence BIGINT NOT NULL DEFAULT 0);
+		INSERT INTO accounts (id, balance) VALUES ('a', 100)`))
+	locker := memlock.New(nil)
+	defer locker.Close()
+
+	first := value(locker.Acquire(ctx, "accounts/a"))
+	stale := value(claim(ctx, db, "a", first.Token()))
+	fmt.Println("the lock is broken:", locker.Break(ctx, "accounts/a", 0))
+
+	second := value(locker.Acquire(ctx, "accounts/a"))
+	balance := value(claim(ctx, db, "a", second.Token()))
+	fmt.Println("first writes:", store(ctx, db, "a", first.Token(), stale-70))
+	fmt.Println("second writes:", store(ctx, db, "a", second.Token(), balance-50))
+	_, err := claim(ctx, db, "a", first.Token())
+	fmt.Println("first claims again:", err)
+	fmt.Println("balance:", value(claim(ctx, db, "a", second.Token())))
+	// Output:
+	// the lock is broken: <nil>
+	// first writes: a later holder has taken over
+	// second writes: <nil>
+	// first claims again: a later holder has taken over
+	// balance: 50
+}
+
+func value[T any](v T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return v
+}

@@ -1,0 +1,207 @@
+//go:build unix
+
+package faulttest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/testenv"
+	"github.com/holdfast-go/holdfast/lockurl"
+)
+
+// The files by which a client and the test signal to each other, in the client's directory.
+const finishFile, idleFile = "finish", "idle"
+
+// lockClient contends for locks of every kind, and records what it gets. When told to finish, each
+// worker ends its wait and gets one more grant; the client then stays connected, and idle.
+var lockClient = testenv.Role{Name: "lock client", Run: func(args []string) error {
+	return runClient(args, func(ctx context.Context, url string) (*holdfast.Locker, error) {
+		return lockurl.Open(ctx, url, &holdfast.Options{Logger: slog.Default()})
+	}, everyRecipe)
+}}
+
+type job func(*worker) error
+
+var everyRecipe = []job{
+	(*worker).takeTurns, (*worker).takeTurns, (*worker).takeTurns, (*worker).beImpatient,
+	roam("short", 32, false), roam("short", 32, false), roam("long", 10, true), roam("long", 10, true), roam("long", 10, true),
+	(*worker).readOrWrite, (*worker).readOrWrite, (*worker).takePermits, (*worker).lead, (*worker).takePair,
+}
+
+func runClient(args []string, open opener, jobs []job) error {
+	url := args[0]
+	seed, err := strconv.ParseUint(args[1], 10, 64)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(historyFile("."), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	history := &recorder{file: json.NewEncoder(file)}
+	go history.watchPauses()
+	var locker *holdfast.Locker
+	if err := eventually(func() (err error) {
+		locker, err = open(context.Background(), url)
+		return err
+	}); err != nil {
+		return err
+	}
+
+	busy, finish := context.WithCancel(context.Background())
+	var workers sync.WaitGroup
+	d := newDice(seed)
+	for _, job := range jobs {
+		w := &worker{locker: locker, history: history, dice: d.fork(), busy: busy}
+		workers.Go(func() { w.run(job) })
+	}
+	for !exists(finishFile) {
+		time.Sleep(100 * time.Millisecond)
+	}
+	finish()
+	workers.Wait()
+	if err := os.WriteFile(idleFile, nil, 0o600); err != nil {
+		return err
+	}
+	time.Sleep(time.Hour)
+	return nil
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+type worker struct {
+	dice
+	locker  *holdfast.Locker
+	history *recorder
+	busy    context.Context // once it ends, holds are brief
+}
+
+var exclusive = driver.Claim{Mode: driver.Exclusive}
+
+func (w *worker) run(job job) {
+	for last := false; !last; {
+		last = w.busy.Err() != nil
+		if err := job(w); err != nil && !errors.Is(err, holdfast.ErrLost) {
+			w.history.write(record{Error: err.Error()})
+		}
+		time.Sleep(w.between(0, 100*time.Millisecond))
+	}
+}
+
+// hold keeps leases for about a millisecond, or with long for as much as a session and a half.
+func (w *worker) hold(claim driver.Claim, long bool, leases ...*holdfast.Lease) {
+	length := w.between(0, 2*time.Millisecond)
+	if long {
+		length = w.between(0, 3*session/2)
+	}
+	ctx, cancel := context.WithTimeout(w.busy, length)
+	defer cancel()
+	poll, linger := w.oneIn(2), w.oneIn(2)
+	var observers sync.WaitGroup
+	for _, lease := range leases {
+		observers.Go(func() {
+			if w.history.observe(lease, claim, poll, ctx.Done()) && linger {
+				time.Sleep(session) // so that the release comes while another holds
+			}
+		})
+	}
+	observers.Wait()
+}
+
+func (w *worker) do(name string, claim driver.Claim, long bool, options ...holdfast.Option) error {
+	return w.locker.Do(context.Background(), name, func(_ context.Context, lease *holdfast.Lease) error {
+		w.hold(claim, long, lease)
+		return nil
+	}, options...)
+}
+
+func (w *worker) takeTurns() error {
+	if w.oneIn(8) {
+		return w.do("hot", exclusive, false, holdfast.Strict())
+	}
+	return w.do("hot", exclusive, false)
+}
+
+// beImpatient gives up at any stage of a wait, on names in use and on new ones.
+func (w *worker) beImpatient() error {
+	name := []string{"hot", "long/1", "rw", fmt.Sprint("once/", w.Int())}[w.IntN(4)]
+	acquire := w.locker.Acquire
+	if w.oneIn(3) {
+		acquire = w.locker.TryAcquire
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Millisecond<<w.IntN(8))
+	defer cancel()
+	lease, err := acquire(ctx, name)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, holdfast.ErrHeld), errors.Is(err, holdfast.ErrUnavailable):
+		return nil
+	case err != nil:
+		return err
+	}
+	w.hold(exclusive, false, lease)
+	return lease.Release(ctx)
+}
+
+// roam moves on from a name that stays taken, so that one broken client does not idle the others.
+func roam(prefix string, names int, long bool) job {
+	return func(w *worker) error {
+		err := w.do(fmt.Sprint(prefix, "/", w.IntN(names)), exclusive, long, holdfast.Wait(session/4))
+		if errors.Is(err, holdfast.ErrHeld) || errors.Is(err, holdfast.ErrUnavailable) {
+			return nil
+		}
+		return err
+	}
+}
+
+func (w *worker) readOrWrite() error {
+	shared := driver.Claim{Mode: driver.Shared}
+	if w.oneIn(2) {
+		return w.do("rw", shared, w.oneIn(3), holdfast.Shared())
+	}
+	return w.locker.Do(context.Background(), "rw", func(ctx context.Context, lease *holdfast.Lease) error {
+		w.hold(exclusive, w.oneIn(6), lease)
+		if w.oneIn(2) || lease.Err() != nil {
+			return nil
+		}
+		// It holds at least a reader's lock throughout.
+		downgraded := make(chan error)
+		go func() { downgraded <- lease.Downgrade(context.WithoutCancel(ctx)) }()
+		w.hold(shared, w.oneIn(3), lease)
+		return <-downgraded
+	})
+}
+
+func (w *worker) takePermits() error {
+	claim := driver.Claim{Mode: driver.Limited, Limit: 3, Permits: 1 + w.IntN(2)}
+	return w.do("pool", claim, w.oneIn(2), holdfast.Limit(claim.Limit), holdfast.Permits(claim.Permits))
+}
+
+func (w *worker) lead() error {
+	return w.locker.Election("leader").Run(context.Background(), strconv.Itoa(os.Getpid()), func(_ context.Context, lease *holdfast.Lease) error {
+		w.hold(exclusive, true, lease)
+		return nil
+	})
+}
+
+func (w *worker) takePair() error {
+	names := []string{"pair", "pair/a", "pair/b"}
+	group, err := w.locker.AcquireAll(context.Background(), []string{names[w.IntN(3)], names[w.IntN(3)]})
+	if err != nil {
+		return err
+	}
+	w.hold(exclusive, w.oneIn(6), group.Leases()...)
+	return group.Release(context.Background())
+}

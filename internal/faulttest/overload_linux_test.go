@@ -1,0 +1,133 @@
+package faulttest
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const memoryLimitMiB = 150
+
+// TestOverload is not parallel, because it takes all the processors that there are.
+func TestOverload(t *testing.T) {
+	r, locks := newRound(t, *seed), loneZooKeeper(t)
+	server := r.startServers(serve(t), postgres(t), locks)[0]
+	server.stock(t, "hot", "other")
+	t.Run("ten thousand buyers", func(t *testing.T) { stampede(t, server, lockFromOutside(t, locks, "hot")) })
+	t.Run("slow and idle clients", func(t *testing.T) { loiter(t, server) })
+	r.judge(server.running())
+}
+
+// stampede keeps the product locked until every buyer has sent its order, so that all are there at
+// once. Those that are turned away then try again, as Retry-After says.
+func stampede(t *testing.T, server *stockServer, open func()) {
+	const count = 10_000
+	var sent, buyers sync.WaitGroup
+	var turnedAway, dropped atomic.Int64
+	deadline := time.Now().Add(2 * patience)
+	for buyer := range count {
+		sent.Add(1)
+		arrived := sync.OnceFunc(sent.Done)
+		buyers.Go(func() {
+			defer arrived()
+			body := fmt.Sprintf(`{"id":"o-%d","items":[{"sku":"hot","quantity":1}]}`, buyer)
+			for ; time.Now().Before(deadline); time.Sleep(time.Second) {
+				switch status, retryAfter := post(server.Addr(), body, arrived); {
+				case status/100 == 2:
+					return
+				case status == 0:
+					dropped.Add(1)
+				case status == http.StatusServiceUnavailable && retryAfter != "":
+					turnedAway.Add(1)
+				default:
+					t.Errorf("status %d, with Retry-After %q", status, retryAfter)
+					return
+				}
+			}
+		})
+	}
+	sent.Wait()
+	open()
+	buyers.Wait()
+	t.Logf("%d attempts got 503, and %d no answer", turnedAway.Load(), dropped.Load())
+	if turnedAway.Load() <= dropped.Load() {
+		t.Error("the excess should get 503")
+	}
+	server.wantSold(t, "hot", count)
+	wantBoundedMemory(t, server)
+}
+
+func orderHead(length int) string {
+	return fmt.Sprintf("POST /v1/orders HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n", length)
+}
+
+// post sends an order on a connection of its own. The status is 0 if no answer came.
+func post(addr, body string, sent func()) (status int, retryAfter string) {
+	conn, err := net.DialTimeout("tcp", addr, patience)
+	if err != nil {
+		return 0, ""
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	_, _ = io.WriteString(conn, orderHead(len(body))+body) // a refusal may have come already
+	sent()
+	response, err := http.ReadResponse(bufio.NewReaderSize(conn, 512), nil)
+	if err != nil {
+		return 0, ""
+	}
+	defer response.Body.Close()
+	return response.StatusCode, response.Header.Get("Retry-After")
+}
+
+// loiter fills the server with clients that never finish, and wants a buyer served all the same.
+func loiter(t *testing.T, server *stockServer) {
+	habits := []string{
+		"",
+		"POST /v1/orders HTTP/1.1\r\nHost: localhost\r\nX-Padding: " + strings.Repeat("x", 8<<10),
+		orderHead(100) + `{"id":`,
+		orderHead(1<<20) + strings.Repeat(" ", 32<<10),
+	}
+	var loiterers []net.Conn
+	for i := range 4000 {
+		conn, err := net.DialTimeout("tcp", server.Addr(), patience)
+		must(t, err)
+		defer conn.Close()
+		_ = conn.SetDeadline(time.Now().Add(patience))
+		_, _ = io.WriteString(conn, habits[i%len(habits)]) // it may have been turned away already
+		loiterers = append(loiterers, conn)
+	}
+	httpClient.CloseIdleConnections()
+	start := time.Now()
+	server.insist(t, cart("among-loiterers", "other"))
+	t.Logf("a buyer was served in %s", time.Since(start).Round(time.Millisecond))
+	for i, conn := range loiterers {
+		if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Fatalf("the server still waits for a client that sent %.60q", habits[i%len(habits)])
+		}
+	}
+	t.Logf("all were dropped within %s", time.Since(start).Round(time.Second))
+	server.wantSold(t, "other", 1)
+	wantBoundedMemory(t, server)
+}
+
+func wantBoundedMemory(t *testing.T, server *stockServer) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
+	must(t, err)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	var peakKiB int
+	_, err = fmt.Sscan(line, &peakKiB)
+	must(t, err)
+	t.Logf("the server's memory has peaked at %d MiB", peakKiB>>10)
+	if peakKiB>>10 > memoryLimitMiB {
+		t.Errorf("that is over %d MiB", memoryLimitMiB)
+	}
+}
