@@ -60,7 +60,11 @@ func (e *Engine) settle(requests []*request) {
 		}
 		verdicts = slices.Repeat([]verdict{{retry: needsFreshRow}}, len(requests))
 	default:
-		e.log.Error("batch failed", "requests", len(requests), "error", err)
+		// A store that is down fails batches faster than anybody can read of them.
+		if time.Since(e.lastLogged) > time.Second {
+			e.log.Error("batch failed", "requests", len(requests), "error", err)
+			e.lastLogged = time.Now()
+		}
 		verdicts = slices.Repeat([]verdict{{err: unavailable(err)}}, len(requests))
 	}
 	e.queue.answer(requests, verdicts)

@@ -40,6 +40,7 @@ type Engine struct {
 	tally       tally
 	sweepNow    chan struct{}
 	storeSilent atomic.Bool // set by a batch that timed out, and cleared by the sweeper
+	lastLogged  time.Time   // the committer's
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup

@@ -183,6 +183,6 @@ func (f *serveFlags) orUnderData(given, scheme, name string) (string, error) {
 func limitMemory() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(100 << 20)
+		debug.SetMemoryLimit(84 << 20)
 	}
 }

@@ -16,8 +16,8 @@ const (
 	maxConnections = 2048
 	// grace is how long a client may keep the server waiting before its place can go to another.
 	grace = time.Second
-	// turnAwayTime bounds each of the two waits for a client that is being turned away.
-	turnAwayTime = 250 * time.Millisecond
+	// linger is how long a client that has been sent 503 gets to close its end.
+	linger = 250 * time.Millisecond
 )
 
 // gate is a listener that bounds the connections being served, since each costs tens of kilobytes.
@@ -35,12 +35,13 @@ type gate struct {
 type client struct {
 	// awaitedSince is nil while the server works on a request.
 	awaitedSince atomic.Pointer[time.Time]
+	served       atomic.Bool
 }
 
 type clientKey struct{}
 
 func newGate(listener net.Listener, limit int, metrics *Metrics) *gate {
-	return &gate{Listener: listener, limit: limit, metrics: metrics, turningAway: make(chan struct{}, limit), clients: make(map[net.Conn]*client)}
+	return &gate{Listener: listener, limit: limit, metrics: metrics, turningAway: make(chan struct{}, 2*limit), clients: make(map[net.Conn]*client)}
 }
 
 func (g *gate) Accept() (net.Conn, error) {
@@ -83,9 +84,19 @@ func (g *gate) evict() bool {
 	if victim == nil {
 		return false
 	}
+	go dismiss(victim, g.clients[victim].served.Load())
 	delete(g.clients, victim)
-	go victim.Close() // closing a TLS connection writes to it, which may block
 	return true
+}
+
+// dismiss closes a connection. Clients expect that of one that has been used, but a first request
+// may be on its way, and gets 503.
+func dismiss(conn net.Conn, used bool) {
+	defer time.AfterFunc(linger, func() { conn.Close() }).Stop() // a deadline could be moved by the server
+	if !used {
+		_, _ = conn.Write(busyResponse())
+	}
+	conn.Close()
 }
 
 func (g *gate) connContext(ctx context.Context, conn net.Conn) context.Context {
@@ -112,7 +123,10 @@ func clientOf(r *http.Request) *client {
 	return &client{}
 }
 
-func (c *client) serve() { c.awaitedSince.Store(nil) }
+func (c *client) serve() {
+	c.awaitedSince.Store(nil)
+	c.served.Store(true)
+}
 
 func (c *client) await() { c.awaitedSince.Store(new(time.Now())) }
 
@@ -128,9 +142,9 @@ var busyResponse = sync.OnceValue(func() []byte {
 func turnAway(conn net.Conn) {
 	defer conn.Close()
 	buffer := make([]byte, 512)
-	_ = conn.SetDeadline(time.Now().Add(turnAwayTime))
+	_ = conn.SetDeadline(time.Now().Add(grace))
 	_, _ = conn.Read(buffer)
-	_ = conn.SetDeadline(time.Now().Add(turnAwayTime))
+	_ = conn.SetDeadline(time.Now().Add(linger))
 	if _, err := conn.Write(busyResponse()); err == nil {
 		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, struct{ io.Reader }{conn}, buffer)
 	}

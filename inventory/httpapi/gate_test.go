@@ -92,6 +92,9 @@ func TestSlowAndIdleClientsGiveUpTheirPlaces(t *testing.T) {
 					t.Fatalf("still %d", status)
 				}
 			}
+			if status, _ := a.receive(slow); (status == 503) != (sent != setA) {
+				t.Errorf("the slow client got %d", status)
+			}
 			_, _ = io.Copy(io.Discard, slow) // returns because the server has closed it
 			a.must(stop())
 		})

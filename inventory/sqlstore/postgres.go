@@ -111,7 +111,7 @@ func (p postgres) read(ctx context.Context, queries ...query) error {
 }
 
 // write makes one statement of them all, which commits by itself. The server locks no row until it
-// has received everything, so a client that freezes at any point cannot hold others up.
+// has all but the flight's last five bytes, so a client that freezes does not hold others up.
 func (p postgres) write(ctx context.Context, statements ...statement) error {
 	text := &sqlText{dialect: &postgresDialect}
 	parts, mismatches := "WITH ", []string{"false"}

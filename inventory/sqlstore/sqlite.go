@@ -31,10 +31,10 @@ var sqliteDialect = dialect{
 }
 
 const (
-	sqliteReader = "?_pragma=busy_timeout(2000)&_pragma=query_only(1)"
+	sqliteReader = "?_pragma=busy_timeout(2000)&_pragma=query_only(1)&_pragma=cache_size(-512)"
 	// In WAL mode, only FULL syncs each commit; on macOS, only with fullfsync.
 	sqliteWriter = "?_txlock=immediate&_pragma=busy_timeout(2000)&_pragma=journal_mode(WAL)" +
-		"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=cache_size(-16384)" +
+		"&_pragma=synchronous(FULL)&_pragma=fullfsync(1)&_pragma=cache_size(-6144)" +
 		"&_pragma=wal_autocheckpoint(8192)&_pragma=journal_size_limit(67108864)&_pragma=temp_store(MEMORY)"
 )
 
