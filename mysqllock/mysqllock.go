@@ -23,6 +23,7 @@ import (
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/internal/mysqlurl"
+	"github.com/holdfast-go/holdfast/internal/queued"
 	"github.com/holdfast-go/holdfast/internal/sqlqueue"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 )
@@ -63,7 +64,7 @@ func Open(ctx context.Context, url string, opts *Options) (*holdfast.Locker, err
 	if err != nil {
 		return nil, urlopt.Invalid("%w", err)
 	}
-	return holdfast.Open(ctx, sqlqueue.Driver(database{db: sql.OpenDB(connector), owned: true}, timeout), &opts.Options)
+	return holdfast.Open(ctx, queued.Driver(sqlqueue.New(database{db: sql.OpenDB(connector), owned: true}, timeout)), &opts.Options)
 }
 
 // New returns a Locker that uses the caller's database, opened with go-sql-driver/mysql, and does
@@ -78,5 +79,5 @@ func New(ctx context.Context, db *sql.DB, opts *Options) (*holdfast.Locker, erro
 	if err != nil {
 		return nil, err
 	}
-	return holdfast.Open(ctx, sqlqueue.Driver(database{db: db}, timeout), &opts.Options)
+	return holdfast.Open(ctx, queued.Driver(sqlqueue.New(database{db: db}, timeout)), &opts.Options)
 }

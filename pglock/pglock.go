@@ -24,6 +24,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/queued"
 	"github.com/holdfast-go/holdfast/internal/sqlqueue"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 )
@@ -108,5 +109,5 @@ func open(ctx context.Context, config *pgxpool.Config, opts *Options) (*holdfast
 	if err != nil {
 		return nil, err
 	}
-	return holdfast.Open(ctx, sqlqueue.Driver(database{connections}, timeout), &opts.Options)
+	return holdfast.Open(ctx, queued.Driver(sqlqueue.New(database{connections}, timeout)), &opts.Options)
 }

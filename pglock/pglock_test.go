@@ -3,12 +3,16 @@ package pglock_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	_ "github.com/jackc/pgx/v5/stdlib"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/faultnet"
 	"github.com/holdfast-go/holdfast/internal/servers"
 	"github.com/holdfast-go/holdfast/internal/sqlqueue/sqltest"
 	"github.com/holdfast-go/holdfast/internal/testenv"
@@ -40,4 +44,100 @@ func TestConformanceThroughPgBouncer(t *testing.T) {
 	t.Parallel()
 	server := testenv.Postgres(t)
 	backend(t, server).Conformance(t, testenv.StartPgBouncer(t, server, "default_pool_size=4").Addr())
+}
+
+func TestSQL(t *testing.T) {
+	t.Parallel()
+	sqltest.Run(t, func(t *testing.T) sqltest.Backend { return backend(t, testenv.Postgres(t)) })
+}
+
+func TestTheMySQLDriverIsNotCompiled(t *testing.T) {
+	t.Parallel()
+	sqltest.CompilesOnly(t, "jackc/pgx", "go-sql-driver")
+}
+
+const listeners = "pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%'"
+
+// With this session time, a listening waiter would read again by itself only after six minutes.
+func TestAWaiterIsWokenEvenAfterItsListenerWasCut(t *testing.T) {
+	t.Parallel()
+	b := backend(t, testenv.Postgres(t))
+	lease := sqltest.Acquire(t, b.Locker(t, b.URL, time.Hour), "a")
+	rival := b.Locker(t, b.URL, time.Hour)
+	var waiter errgroup.Group
+	waiter.Go(func() error {
+		_, err := rival.Acquire(t.Context(), "a", holdfast.Wait(time.Minute))
+		return err
+	})
+	b.AwaitCount(t, listeners, 2) // the holder listens too, for a revocation
+	b.Exec(t, "SELECT pg_terminate_backend(pid, 10000) FROM "+listeners)
+	b.AwaitCount(t, listeners+" AND state_change < now() - interval '0.5 s'", 2)
+	testenv.Check(t, errors.Join(lease.Release(t.Context()), waiter.Wait()))
+}
+
+func TestNothingListensOnAPoolersConnection(t *testing.T) {
+	t.Parallel()
+	server := testenv.Postgres(t)
+	b := backend(t, server)
+	url := server.Via(b.URL, testenv.StartPgBouncer(t, server, "default_pool_size=1").Addr())
+	sqltest.Acquire(t, b.Locker(t, url, 0), "a")
+	if _, err := b.Locker(t, url, 0).Acquire(t.Context(), "a", holdfast.Wait(time.Second)); !errors.Is(err, holdfast.ErrHeld) {
+		t.Fatalf("got %v, want ErrHeld", err)
+	}
+	pooled, err := sql.Open("pgx", url+"&default_query_exec_mode=exec")
+	testenv.Check(t, err)
+	defer pooled.Close()
+	sqltest.Backend{DB: pooled}.AwaitCount(t, "pg_listening_channels()", 0)
+}
+
+func TestWeakDefaultsAreOverridden(t *testing.T) {
+	t.Parallel()
+	b := backend(t, testenv.Postgres(t))
+	b.Locker(t, b.URL, 0)
+	b.Exec(t, "CREATE TABLE seen (settings text)",
+		`CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			INSERT INTO seen VALUES (current_setting('synchronous_commit') || ', ' || current_setting('transaction_isolation'));
+			RETURN NULL;
+		END $$`)
+	for _, table := range []string{"holdfast_lock_entries", "holdfast_lock_sessions"} {
+		b.Exec(t, "CREATE CONSTRAINT TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON "+table+" INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()")
+	}
+	locker := b.Locker(t, b.URL+"&synchronous_commit=off&default_transaction_isolation=serializable", 0)
+	testenv.Check(t, errors.Join(sqltest.Acquire(t, locker, "a").Release(t.Context()), locker.Ping(t.Context()), locker.Close()))
+	b.AwaitCount(t, "(SELECT DISTINCT settings FROM seen) AS s", 1)
+	b.AwaitCount(t, "seen WHERE settings <> 'on, read committed'", 0)
+}
+
+func TestTheCallersClientMayBeFullAndStaysOpen(t *testing.T) {
+	t.Parallel()
+	b := backend(t, testenv.Postgres(t))
+	pool, err := pgxpool.New(t.Context(), b.URL+"&pool_max_conns=1")
+	testenv.Check(t, err)
+	defer pool.Close()
+	busy, err := pool.Acquire(t.Context())
+	testenv.Check(t, err)
+	defer busy.Release()
+
+	first, err := pglock.New(t.Context(), pool, nil)
+	testenv.Check(t, err)
+	second, err := pglock.NewDB(t.Context(), b.DB, nil)
+	testenv.Check(t, err)
+	sqltest.Acquire(t, first, "a")
+	if _, err := second.TryAcquire(t.Context(), "a"); !errors.Is(err, holdfast.ErrHeld) {
+		t.Errorf("got %v, want ErrHeld", err)
+	}
+	testenv.Check(t, errors.Join(first.Close(), second.Close(), busy.Ping(t.Context()), b.DB.PingContext(t.Context())))
+}
+
+func TestCloseDoesNotWaitForASilentServer(t *testing.T) {
+	t.Parallel()
+	b := backend(t, testenv.Postgres(t))
+	link := testenv.Proxy(t, b.Server.Addr())
+	locker := b.Locker(t, b.Server.Via(b.URL, link.Addr()), 0)
+	link.Hold(faultnet.Both)
+	start := time.Now()
+	_ = locker.Close()
+	if took := time.Since(start); took > 12*time.Second { // pgx alone takes 15 s
+		t.Errorf("Close took %v", took)
+	}
 }

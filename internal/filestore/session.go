@@ -37,6 +37,7 @@ type session struct {
 
 	mu      sync.Mutex // guards what follows
 	journal journal
+	batch   int64 // the last batch's number
 	renewed int64 // the journal's offset at the last renewal
 	ended   bool
 }
@@ -79,9 +80,13 @@ func (c *session) Renew(context.Context) error {
 	})
 }
 
-// Apply needs no batch numbers: it returns only once its write has happened or failed.
+// Apply keeps batch numbers only in memory, as it returns once its write has happened or failed.
 func (c *session) Apply(_ context.Context, batch queued.Batch) (result queued.Result, _ error) {
 	err := c.use(func(j *journal) (err error) {
+		if batch.Number <= c.batch {
+			return fmt.Errorf("%w: batch %d came late", driver.ErrUnavailable, batch.Number)
+		}
+		c.batch = batch.Number
 		if result.Terms, err = c.change(batch.Changes); err != nil {
 			return err
 		}

@@ -53,7 +53,7 @@ func (s *state) apply(record []string) (terms []int64, err error) {
 				terms = append(terms, s.change(queued.Change{Op: queued.Op(c[0]), Name: c[1], ID: c[2], Data: c[3]}))
 			}
 		}
-	case kind == kindSeal && len(args) == 2:
+	case kind == kindSeal && len(args) == 2 && parseInt(args[1]) > s.unused.ceiling:
 		s.next = block{parseInt(args[0]), parseInt(args[1])}
 	case kind != kindRow: // a row can outlast its session's record in a power cut
 		return nil, fmt.Errorf("it is not in format %s, the one that this version of Holdfast reads", format)

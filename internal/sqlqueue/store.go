@@ -26,9 +26,9 @@ const (
 	maxListings = 2
 )
 
-// Driver returns a driver whose sessions last for timeout. It owns db.
-func Driver(db Database, timeout time.Duration) driver.Driver {
-	return queued.Driver(&store{Database: db, timeout: timeout, listings: semaphore.NewWeighted(maxListings)})
+// New returns a store whose sessions last for timeout. It owns db.
+func New(db Database, timeout time.Duration) queued.Store {
+	return &store{Database: db, timeout: timeout, listings: semaphore.NewWeighted(maxListings)}
 }
 
 type store struct {

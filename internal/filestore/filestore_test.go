@@ -1,0 +1,119 @@
+package filestore
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-go/holdfast/internal/queued"
+	"github.com/holdfast-go/holdfast/internal/queued/storetest"
+	"github.com/holdfast-go/holdfast/internal/testenv"
+)
+
+func TestStore(t *testing.T) { storetest.Run(t, Store{Dir: t.TempDir(), Timeout: time.Minute}) }
+
+func open(t *testing.T, dir string) *session {
+	t.Helper()
+	conn, _, err := Store{Dir: dir, Timeout: time.Minute}.Open(t.Context())
+	testenv.Check(t, err)
+	t.Cleanup(func() { _ = conn.End(context.Background()) })
+	return conn.(*session)
+}
+
+// add puts a row in the queue "a", and returns that queue.
+func add(t *testing.T, c *session) []queued.Row {
+	t.Helper()
+	change := queued.Change{Op: queued.Add, Name: "a", ID: fmt.Sprint(c.id, ".", c.batch), Data: "x"}
+	result, err := c.Apply(t.Context(), queued.Batch{Number: c.batch + 1, Changes: []queued.Change{change}, Reads: []queued.Read{{Name: "a", Limit: 1000}}})
+	testenv.Check(t, err)
+	return result.Heads[0].Rows
+}
+
+// aheadOfTheClock returns a directory in which the clock cannot be what makes terms rise.
+func aheadOfTheClock(t *testing.T) string {
+	j := journal{dir: t.TempDir()}
+	testenv.Check(t, j.publish(maxClock, nil))
+	return j.dir
+}
+
+func TestTermsRiseWhateverAPowerCutLeavesInTheJournal(t *testing.T) {
+	dir := aheadOfTheClock(t)
+	var last int64
+	for keep := 0; keep < 200; keep += 7 {
+		c := open(t, dir)
+		rows := add(t, c)
+		if len(rows) != 1 || rows[0].Term <= last {
+			t.Fatalf("after term %d, the queue is %+v", last, rows)
+		}
+		last = add(t, c)[1].Term
+		testenv.Check(t, c.close())
+		testenv.Check(t, os.Truncate(c.journal.file.Name(), int64(keep)))
+	}
+}
+
+func TestATornWriteHarmsNoOtherRecord(t *testing.T) {
+	dir := t.TempDir()
+	a, b := open(t, dir), open(t, dir)
+	record := appendRecord(nil, kindEnd, a.id)
+	for length := range len(record) - 1 {
+		_, err := b.journal.file.Write(record[:length])
+		testenv.Check(t, err)
+		if rows := add(t, a); len(rows) != length+1 {
+			t.Fatalf("got %d rows, want %d", len(rows), length+1)
+		}
+	}
+}
+
+func TestOthersFinishARotationThatStoppedAtTheSeal(t *testing.T) {
+	dir := t.TempDir()
+	a, b := open(t, dir), open(t, dir)
+	add(t, a)
+	ceiling := a.journal.unused.ceiling
+	_, err := a.journal.file.Write(appendRecord(nil, kindSeal, formatInt(ceiling), formatInt(ceiling+minBlock)))
+	testenv.Check(t, err)
+	add(t, b)
+	if rows := add(t, a); len(rows) != 3 || rows[1].Term != ceiling+1 {
+		t.Errorf("the queue is %+v, want three rows and the second with term %d", rows, ceiling+1)
+	}
+}
+
+func TestAJournalThatIsPublishedLateIsNotUsed(t *testing.T) {
+	dir := t.TempDir()
+	late, quick := open(t, dir), open(t, dir)
+	testenv.Check(t, quick.journal.rotate())
+	testenv.Check(t, quick.journal.rotate())
+	add(t, quick)
+
+	j := &late.journal
+	_, _, err := j.read(nil)
+	testenv.Check(t, err)
+	testenv.Check(t, j.publish(j.next.ceiling, j.snapshot()))
+	testenv.Check(t, j.load(j.next.ceiling))
+	if rows := add(t, late); len(rows) != 2 {
+		t.Errorf("the queue is %+v, want both sessions' rows", rows)
+	}
+}
+
+func TestAJournalThatRunsOutOfTermsIsReplaced(t *testing.T) {
+	j := journal{dir: aheadOfTheClock(t)}
+	c := open(t, j.dir)
+	ceiling := c.journal.unused.ceiling + 2
+	_, err := c.journal.commit(kindSeal, formatInt(ceiling-2), formatInt(ceiling))
+	testenv.Check(t, err)
+	for i := range 4 {
+		if term := add(t, c)[i].Term; term != ceiling-1+int64(i) || term > c.journal.unused.ceiling {
+			t.Errorf("row %d has term %d, in a journal that reserves up to %d", i, term, c.journal.unused.ceiling)
+		}
+	}
+}
+
+func TestAnotherFormatIsRefused(t *testing.T) {
+	j := journal{dir: t.TempDir()}
+	testenv.Check(t, j.publish(1, appendRecord(nil, kindHeader, "2", "0")))
+	if _, _, err := (Store{Dir: j.dir}).Open(t.Context()); err == nil || !strings.Contains(err.Error(), "format") {
+		t.Errorf("got %v, want an error about the format", err)
+	}
+}

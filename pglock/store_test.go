@@ -1,0 +1,22 @@
+package pglock
+
+import (
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/holdfast-go/holdfast/internal/queued/storetest"
+	"github.com/holdfast-go/holdfast/internal/sqlqueue"
+	"github.com/holdfast-go/holdfast/internal/testenv"
+)
+
+func TestStore(t *testing.T) {
+	t.Parallel()
+	config, err := pgxpool.ParseConfig(testenv.Database(t, testenv.Postgres(t)))
+	testenv.Check(t, err)
+	connections, err := newPool(config)
+	testenv.Check(t, err)
+	defer connections.Close()
+	storetest.Run(t, sqlqueue.New(database{connections}, time.Minute))
+}
