@@ -71,6 +71,15 @@ func TestTheCallersClientMayHaveOddSettingsAndStaysOpen(t *testing.T) {
 	b.AwaitCount(t, "holdfast_lock_entries", 0)
 }
 
+// mysqldump leaves procedures out unless it is asked for them.
+func TestMissingProceduresAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	b := backend(t, testenv.MariaDB(t))
+	b.Locker(t, b.URL, 0)
+	b.Exec(t, "DROP PROCEDURE holdfast_lock_session", "DROP PROCEDURE holdfast_lock_apply", "DROP PROCEDURE holdfast_lock_sweep")
+	sqltest.Acquire(t, b.Locker(t, b.URL, 0), "a")
+}
+
 func TestOnAPrivateServer(t *testing.T) {
 	t.Parallel()
 	cert, key := testenv.Certificate(t)

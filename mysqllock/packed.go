@@ -9,19 +9,29 @@ import (
 
 var opLetters = map[queued.Op]byte{queued.Add: 'a', queued.Remove: 'd', queued.Update: 'u', queued.Revoke: 'r'}
 
-// applyCall returns the statement for a batch. MySQL has no arrays, so the lists are packed into
-// fields of fixed width. They go as hexadecimal literals, which no character set or SQL mode can
-// misread; with placeholders, the caller's client might spend a second flight on preparing.
+// applyCall returns the statement for a batch. MySQL has no arrays, so each list is packed: every
+// item follows its size, a size of zero ends the list, and numbers have a fixed width. The lists go
+// as hexadecimal literals, which no character set or SQL mode can misread; with placeholders, the
+// caller's client might spend a second flight on preparing.
 func applyCall(batch sqlqueue.Batch) string {
-	var changes, heads []byte
-	for _, c := range batch.Changes {
-		changes = fmt.Appendf(changes, "%c%019d%019d", opLetters[c.Op], c.Session, c.Number)
-		if c.Op != queued.Remove {
-			changes = fmt.Appendf(changes, "%03d%03d%05d%s%s", c.Stripe, len(c.Name), len(c.Data), c.Name, c.Data)
-		}
-	}
-	for _, r := range batch.Reads {
-		heads = fmt.Appendf(heads, "%010d%03d%s", r.Limit, len(r.Name), r.Name)
-	}
-	return fmt.Sprintf("CALL holdfast_lock_apply(%d, %d, x'%x', x'%x')", batch.Session, batch.Number, changes, heads)
+	return fmt.Sprintf("CALL holdfast_lock_apply(%d, %d, x'%x', x'%x')",
+		batch.Session, batch.Number, pack(batch.Changes, packChange), pack(batch.Reads, packRead))
 }
+
+func pack[Item any](items []Item, encode func(Item) string) (list []byte) {
+	for _, item := range items {
+		text := encode(item)
+		list = fmt.Appendf(list, "%05d%s", len(text), text)
+	}
+	return append(list, "00000"...)
+}
+
+func packChange(c sqlqueue.Change) string {
+	key := fmt.Sprintf("%c%019d%019d", opLetters[c.Op], c.Session, c.Number)
+	if c.Op == queued.Add {
+		return fmt.Sprintf("%s%03d%03d%s%s", key, c.Stripe, len(c.Name), c.Name, c.Data)
+	}
+	return key + c.Data
+}
+
+func packRead(r queued.Read) string { return fmt.Sprintf("%010d%s", r.Limit, r.Name) }

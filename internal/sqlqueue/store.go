@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// maxBatch keeps a batch of the longest names and labels within MySQL's default packet size.
-	maxBatch = 512
+	// maxBatch keeps stripes locked only briefly. Beyond it, sharing a commit saves little.
+	maxBatch = 128
 	// maxListings keeps a crowd of listings from using up the server's connections.
 	maxListings = 2
 )
@@ -44,10 +44,14 @@ func (s *store) Open(ctx context.Context) (queued.Conn, queued.Info, error) {
 	c := &session{store: s, id: rand.Int64N(math.MaxInt64) + 1}
 	err := s.Check(attempt)
 	if err == nil {
-		err = s.prepare(attempt)
+		err = c.open(attempt)
 	}
-	if err == nil {
-		err = verdict(s.Session(attempt, Open, c.id, s.timeout))
+	// Only a client that finds something missing needs the right to make it.
+	if errors.Is(err, ErrNotInstalled) {
+		installErr := s.Install(attempt)
+		if err = c.open(attempt); errors.Is(err, ErrNotInstalled) && installErr != nil {
+			err = fmt.Errorf("make the lock tables: %w", installErr)
+		}
 	}
 	if err != nil {
 		return nil, queued.Info{}, cmp.Or(ctx.Err(), err)
@@ -55,19 +59,15 @@ func (s *store) Open(ctx context.Context) (queued.Conn, queued.Info, error) {
 	return c, queued.Info{ID: c.name(), Timeout: s.timeout, MaxBatch: maxBatch}, nil
 }
 
-// prepare changes nothing if the tables are there, so only the first client needs the right to make them.
-func (s *store) prepare(ctx context.Context) error {
-	format, err := s.Format(ctx)
-	if errors.Is(err, ErrNotInstalled) {
-		installErr := s.Install(ctx)
-		if format, err = s.Format(ctx); err != nil && installErr != nil {
-			return fmt.Errorf("make the lock tables: %w", installErr)
-		}
+func (c *session) open(ctx context.Context) error {
+	format, err := c.store.Format(ctx)
+	if err != nil {
+		return err
 	}
-	if err == nil && format != Format {
+	if format != Format {
 		return fmt.Errorf("the lock tables are in format %d, and this version of Holdfast uses format %d", format, Format)
 	}
-	return err
+	return verdict(c.store.Session(ctx, Open, c.id, c.store.timeout))
 }
 
 func verdict(status Status, err error) error {

@@ -116,7 +116,7 @@ func longest(t *testing.T, b Backend) {
 	locker := b.Locker(t, b.URL, longSession)
 	label := strings.Repeat("\x01", 1024) // six bytes each in JSON
 	var holders errgroup.Group
-	for i := range 600 {
+	for i := range 300 {
 		holders.Go(func() error {
 			name := fmt.Sprintf("%04d%s", i, strings.Repeat("'\\\x00é🔒;?$$.", 36)) + "----"
 			_, err := locker.Acquire(t.Context(), name, holdfast.Label(label))
@@ -125,7 +125,7 @@ func longest(t *testing.T, b Backend) {
 	}
 	testenv.Check(t, holders.Wait())
 	entries, err := locker.List(t.Context(), "")
-	if err != nil || len(entries) != 600 || len(entries[0].Name) != holdfast.MaxNameLength || entries[0].Label != label {
+	if err != nil || len(entries) != 300 || len(entries[0].Name) != holdfast.MaxNameLength || entries[0].Label != label {
 		t.Errorf("listed %d entries, with error %v", len(entries), err)
 	}
 }
