@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/holdfast-go/holdfast/driver"
 )
 
 // Token is a fencing token. Those of a name's exclusive grants rise strictly, so a resource that
@@ -14,7 +16,7 @@ import (
 type Token int64
 
 const (
-	grantsPerTurn = 1024
+	grantsPerTurn = driver.GrantsPerTerm
 	maxTerm       = math.MaxInt64 / grantsPerTurn
 )
 

@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// GrantsPerTerm relates tokens to terms: a token is its entry's term times this, plus [Note.Grant].
+const GrantsPerTerm = 1024
+
 // Mode says whom an entry excludes.
 type Mode string
 

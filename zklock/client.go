@@ -1,0 +1,180 @@
+package zklock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+// retryPause separates the attempts of a call while ZooKeeper is out of reach.
+const retryPause = 20 * time.Millisecond
+
+// Client has the recipes that only ZooKeeper offers: barriers, counters and shared values, each
+// stored as Curator stores it. It is safe for concurrent use.
+//
+// Names follow the rules of lock names. Each recipe needs its path to itself, with no lock or other
+// recipe at or below it.
+//
+// Calls that wait for other programs go on through outages and expired sessions. The rest give up
+// with [holdfast.ErrUnavailable] after one session time.
+type Client struct {
+	sessions *memberDriver
+	// locker keeps the session alive and replaces it. Its only locks are places in double barriers.
+	locker *holdfast.Locker
+}
+
+// Connect returns a Client. It takes the same URL and options as [Open], and ignores the layout.
+func Connect(ctx context.Context, url string, opts *Options) (*Client, error) {
+	if opts == nil {
+		opts = &Options{}
+	}
+	e, err := parseURL(url, opts)
+	if err != nil {
+		return nil, err
+	}
+	e.layout, e.labelOnly = curatorLayout, false
+	c := &Client{sessions: &memberDriver{ensemble: e}}
+	if c.locker, err = holdfast.Open(ctx, c.sessions, &opts.Options); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close fails the calls under way with [holdfast.ErrClosed], and takes the client out of any double
+// barrier. Barriers that it set, counters and values stay.
+func (c *Client) Close() error { return c.locker.Close() }
+
+// memberDriver makes sessions whose entries are members of double barriers.
+type memberDriver struct {
+	*ensemble
+	latest atomic.Pointer[session]
+}
+
+func (d *memberDriver) Connect(ctx context.Context) (driver.Session, error) {
+	opened, err := d.ensemble.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.latest.Store(opened.(*session))
+	return memberSession{opened.(*session)}, nil
+}
+
+// place is the path of one recipe.
+type place struct {
+	client     *Client
+	name, path string
+	invalid    error // of the name, which every call then returns
+}
+
+func (c *Client) place(name string) place {
+	clean, err := holdfast.CleanName(name)
+	return place{client: c, name: clean, path: c.sessions.path(clean), invalid: err}
+}
+
+// step is work that is safe to start again after a broken connection, even on a new session.
+type step func(context.Context, *zk.Session) error
+
+// persist repeats the step until it gets through, ctx ends or the client closes.
+func (p place) persist(ctx context.Context, do step) error {
+	if p.invalid != nil {
+		return p.invalid
+	}
+	for {
+		err := do(ctx, p.client.sessions.latest.Load().zk)
+		if !errors.Is(err, zk.ErrConnection) && !errors.Is(err, zk.ErrExpired) {
+			return p.explain(err)
+		}
+		// This is also how the Locker learns of an expiry without waiting for its next heartbeat.
+		if err := p.client.locker.Ping(ctx); err != nil && !errors.Is(err, driver.ErrUnavailable) && !errors.Is(err, driver.ErrExpired) {
+			return p.explain(err)
+		}
+		if err := pause(ctx, retryPause); err != nil {
+			return p.explain(err)
+		}
+	}
+}
+
+// attempt is persist for one session time.
+func (p place) attempt(ctx context.Context, do step) error {
+	limit := p.client.locker.SessionTimeout()
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	err := p.persist(bounded, do)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return p.explain(fmt.Errorf("%w: no answer in %s", holdfast.ErrUnavailable, limit))
+	}
+	return err
+}
+
+func (p place) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%q: %w", p.name, translate(err))
+}
+
+// create makes the place's node, which is persistent, and any missing parents.
+func (p place) create(ctx context.Context, client *zk.Session, data []byte) (zk.Result, error) {
+	e := p.client.sessions.ensemble
+	for {
+		result, err := client.Do(ctx, zk.Create(p.path, data, zk.Persistent, e.acl))
+		if !errors.Is(err, zk.ErrNoNode) {
+			return result, err
+		}
+		for i := 1; i < len(p.path); i++ {
+			if parent := p.path[:i]; p.path[i] == '/' {
+				_, err := client.Do(ctx, zk.Create(parent, nil, e.parentMode(parent), e.acl))
+				if errors.Is(err, zk.ErrNoAuth) { // which the server says even of a node that exists
+					if _, absent := client.Do(ctx, zk.Exists(parent)); absent == nil {
+						continue
+					}
+				}
+				if err != nil && !errors.Is(err, zk.ErrNodeExists) && !errors.Is(err, zk.ErrNoNode) {
+					return zk.Result{}, err
+				}
+			}
+		}
+	}
+}
+
+// watchUntil calls look, and again whenever something that it read may have changed, until it is done.
+func watchUntil(ctx context.Context, client *zk.Session, look func(read reader) (done bool, err error)) error {
+	for {
+		w := client.NewWatcher()
+		done, err := look(w.Read)
+		if err == nil && !done {
+			err = w.Wait(ctx)
+		}
+		w.Close()
+		if err != nil || done {
+			return err
+		}
+	}
+}
+
+// readOne reads a node that may be absent. Then the result is zero but for its Err.
+func readOne(ctx context.Context, read reader, op zk.Op) (zk.Result, error) {
+	results, err := read(ctx, op)
+	if err != nil {
+		return zk.Result{}, err
+	}
+	if errors.Is(results[0].Err, zk.ErrNoNode) {
+		return results[0], nil
+	}
+	return results[0], results[0].Err
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,234 @@
+package zklock
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/faultnet"
+	"github.com/holdfast-go/holdfast/internal/testenv"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+func (s *site) connect() *Client { return s.connectAt(s.server.Addr(), "30s") }
+
+func (s *site) connectAt(addr, session string) *Client {
+	s.Helper()
+	client, err := Connect(s.Context(), "zk://"+addr+s.root+"?session="+session, nil)
+	s.must(err)
+	s.Cleanup(func() { client.Close() })
+	return client
+}
+
+func (s *site) connectProxied(session string) (*Client, *faultnet.Proxy) {
+	link := testenv.Proxy(s, s.server.Addr())
+	client := s.connectAt(link.Addr(), session)
+	s.Cleanup(link.Heal)
+	return client, link
+}
+
+func background(work func() error) <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	return done
+}
+
+func (s *site) stillBlocked(done <-chan error) {
+	s.Helper()
+	select {
+	case err := <-done:
+		s.Fatalf("the call should wait, but returned %v", err)
+	case <-time.After(200 * time.Millisecond):
+	}
+}
+
+func (s *site) together(count int, work func(i int) error) {
+	s.Helper()
+	errs := make([]error, count)
+	var running sync.WaitGroup
+	for i := range errs {
+		running.Go(func() { errs[i] = work(i) })
+	}
+	running.Wait()
+	s.must(errors.Join(errs...))
+}
+
+func (s *site) wantCount(counter *Counter, want int64) {
+	s.Helper()
+	if got, err := counter.Get(s.Context()); got != want || err != nil {
+		s.Fatalf("the count is %d with error %v, want %d", got, err, want)
+	}
+}
+
+func TestConcurrentAddsEachGetTheirOwnSum(t *testing.T) {
+	s := newSite(t)
+	clients := []*Client{s.connect(), s.connect(), s.connect()}
+	var seen [61]atomic.Bool
+	s.together(6, func(i int) error {
+		for range 10 {
+			sum, err := clients[i%3].Counter("ids/next").Add(t.Context(), 1)
+			if err != nil || seen[sum].Swap(true) {
+				return errors.Join(err, fmt.Errorf("got %d", sum))
+			}
+		}
+		return nil
+	})
+	s.wantCount(clients[0].Counter("/ids/next"), 60)
+}
+
+func TestACounterRefusesWhatItCannotHold(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	client := s.connect()
+	wide, narrow := client.Counter("wide"), client.Counter32("narrow")
+	s.must(errors.Join(wide.Set(ctx, math.MaxInt64), narrow.CompareAndSet(ctx, 0, math.MinInt32)))
+	_, err := wide.Add(ctx, 1)
+	s.wantError(err, holdfast.ErrInvalid, "overflows")
+	_, err = narrow.Add(ctx, -1)
+	s.wantError(err, holdfast.ErrInvalid, "overflows")
+	_, err = client.Counter("narrow").Add(ctx, 1)
+	s.wantError(err, holdfast.ErrMismatch, "4 bytes")
+	s.wantError(narrow.CompareAndSet(ctx, 0, 1), ErrChanged, "narrow")
+	s.wantError(client.Counter("a//b").Set(ctx, 1), holdfast.ErrInvalid, "empty segment")
+	s.wantError(client.Value("big").Set(ctx, make([]byte, MaxValueSize+1)), holdfast.ErrInvalid, "limit")
+	s.wantCount(wide, math.MaxInt64)
+	s.wantCount(narrow, math.MinInt32)
+}
+
+// Each case cuts the link between the change's read and its write.
+func TestAChangeIsNeverAppliedTwice(t *testing.T) {
+	for name, c := range map[string]struct {
+		lost       faultnet.Direction
+		rival      string // what another writes meanwhile
+		want       string
+		wantErr    error
+		startBlank bool
+	}{
+		"lost request":                 {lost: faultnet.Requests, want: "0+"},
+		"lost request, then a rival":   {lost: faultnet.Requests, rival: "1", want: "1+"},
+		"lost reply":                   {lost: faultnet.Replies, want: "0+", wantErr: ErrOutcomeUnknown},
+		"lost reply, then a rival":     {lost: faultnet.Replies, rival: "1", want: "1", wantErr: ErrOutcomeUnknown},
+		"lost reply to the first ever": {lost: faultnet.Replies, want: "+", wantErr: ErrOutcomeUnknown, startBlank: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, ctx := newSite(t), t.Context()
+			direct := s.connect().Value("v")
+			if s.create("/other", "", zk.Persistent); !c.startBlank {
+				s.must(direct.Set(ctx, []byte("0")))
+			}
+			client, link := s.connectProxied("30s")
+			cut := sync.OnceFunc(func() { link.Drop(c.lost) })
+			done := background(func() error {
+				return client.Value("v").update(ctx, func(now Snapshot) ([]byte, error) {
+					cut()
+					return append(now.Data, '+'), nil
+				})
+			})
+			s.stillBlocked(done)
+			if c.lost == faultnet.Replies {
+				s.eventually("the write lands", func() bool {
+					now, err := direct.Get(ctx)
+					return err == nil && len(now.Data) > 0 && now.Data[len(now.Data)-1] == '+'
+				})
+			}
+			if c.rival != "" {
+				s.must(direct.Set(ctx, []byte(c.rival)))
+			}
+			link.Heal()
+			if err := <-done; !errors.Is(err, c.wantErr) {
+				t.Errorf("got error %v, want %v", err, c.wantErr)
+			}
+			if now, err := direct.Get(ctx); string(now.Data) != c.want || err != nil {
+				t.Errorf("the value is %q with error %v, want %q", now.Data, err, c.want)
+			}
+		})
+	}
+}
+
+func TestAValueIsComparedByVersion(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	value := s.connect().Value("config")
+	s.must(value.CompareAndSet(ctx, 0, nil))
+	s.wantError(value.CompareAndSet(ctx, 0, []byte("second")), ErrChanged, "config")
+	empty, err := value.Get(ctx)
+	s.must(errors.Join(err, value.Set(ctx, nil)))
+	s.wantError(value.CompareAndSet(ctx, empty.Version, []byte("stale")), ErrChanged, "config")
+}
+
+func TestAValueOutlivesTheParentThatALockLeft(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	lease := s.hold(s.open(""), "a")
+	value := s.connect().Value("a")
+	s.wantError(value.Set(ctx, []byte("x")), holdfast.ErrMismatch, "below it")
+	s.must(lease.Release(ctx))
+	s.must(value.Set(ctx, []byte("x")))
+
+	s.must(s.hold(s.open(""), "b").Release(ctx))
+	s.awaitChildren("", 1) // the server has been reaping
+	if now, err := value.Get(ctx); string(now.Data) != "x" || err != nil {
+		t.Errorf("the value is %q with error %v", now.Data, err)
+	}
+}
+
+func TestAnObserverFollowsACounterThroughAnExpiry(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	client, link := s.connectProxied("1s")
+	counter, want := s.connect().Counter("n"), int64(0)
+	for count, err := range client.Counter("n").Observe(ctx) {
+		if want == 3 {
+			s.wantError(err, holdfast.ErrClosed, "")
+			return
+		}
+		if err != nil || count != want {
+			t.Fatalf("saw %d with error %v, want %d", count, err, want)
+		}
+		switch want++; want {
+		case 2:
+			link.Refuse()
+			s.wantError(client.Counter("n").Set(ctx, 9), holdfast.ErrUnavailable, "no answer")
+			time.AfterFunc(time.Second, link.Heal)
+		case 3:
+			s.must(client.Close())
+			continue
+		}
+		s.must(counter.Set(ctx, want))
+	}
+	t.Error("the sequence ended without an error")
+}
+
+func TestABarrierHoldsUntilItIsRemoved(t *testing.T) {
+	t.Parallel()
+	s, ctx := newSite(t), t.Context()
+	setter := s.connect()
+	client, link := s.connectProxied("1s")
+	barrier := client.Barrier("deploy/hold")
+	s.must(barrier.Wait(ctx))
+	s.must(errors.Join(setter.Barrier("deploy/hold").Set(ctx), barrier.Set(ctx), setter.Close()))
+
+	brief, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer cancel()
+	s.wantError(barrier.Wait(brief), context.DeadlineExceeded, "deploy/hold")
+	s.eventually("the watch has gone", func() bool {
+		left, err := leftovers(ctx, s.server, s.root)
+		return err == nil && len(left) == 0
+	})
+
+	done := background(func() error { return barrier.Wait(ctx) })
+	s.eventually("the waiter watches", func() bool {
+		left, err := leftovers(ctx, s.server, s.root)
+		return err == nil && len(left) == 1
+	})
+	link.Refuse()
+	time.Sleep(1500 * time.Millisecond)
+	s.stillBlocked(done)
+	again := s.connect().Barrier("deploy/hold")
+	s.must(errors.Join(again.Remove(ctx), again.Remove(ctx), again.Set(ctx))) // down only while it was away
+	link.Heal()
+	s.must(<-done)
+}
