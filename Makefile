@@ -9,8 +9,10 @@ export HOLDFAST_TEST_REQUIRE_SERVERS := 1
 .PHONY: test lint programs soak bench dist
 
 test: programs lint
-	go test -race -timeout 12m ./...
+	go test -race $$(go list ./... | grep -v /faulttest$$)
 	cd bench && go test -race ./...
+# Its sessions are short, so it gets the machine to itself.
+	go test -race ./internal/faulttest
 
 lint: $(LINT)
 	go vet ./...
@@ -19,6 +21,11 @@ lint: $(LINT)
 
 programs:
 	scripts/install-test-programs
+
+FAULTS ?= 1000
+SEED ?= $(shell date +%s)
+soak: programs
+	go test -v -timeout 0 -run '^TestSoak$$' ./internal/faulttest -soak $(FAULTS) -seed $(SEED)
 
 bench: programs
 	cd bench && go run . $(ARGS)
