@@ -46,6 +46,7 @@ type batcher struct {
 	ensemble *ensemble
 	zk       *zk.Session
 	probe    bool // the last flight met a missing parent, so the next looks before it writes
+	streak   int  // directories in a row that were missing below an existing one
 	stopped  chan struct{}
 
 	mu     sync.Mutex

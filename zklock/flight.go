@@ -142,7 +142,9 @@ func (b *batcher) refused(m *multi, failed int, err error) (again []*job) {
 	parents := creates - len(culprit.parents)
 	wrongParents := failed >= parents && errors.Is(err, zk.ErrNoNode) ||
 		failed >= parents && failed < creates && errors.Is(err, zk.ErrNodeExists)
-	b.probe = b.probe || wrongParents
+	if wrongParents {
+		b.probe, b.streak = true, 0
+	}
 
 	for _, p := range m.parts {
 		p.failures++

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/zk"
@@ -63,7 +64,22 @@ func (e *entry) downgrade(ctx context.Context, writer node, data []byte, version
 	})
 }
 
+// Watches cannot be batched, and cost the server more than the lock itself. So when locks are taken
+// in bulk, those beyond this rate are watched only if they are still held a little later.
+const (
+	watchBurst    = 500
+	watchInterval = 2 * time.Millisecond
+	watchDelay    = 2 * time.Second
+)
+
 func (e *entry) Watch(ctx context.Context) error {
+	if !e.revoked && !e.session.watches.take(1, watchBurst, watchInterval) {
+		select {
+		case <-time.After(watchDelay):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	for {
 		w := e.session.zk.NewWatcher()
 		_, err := e.inspect(ctx, w.Read)

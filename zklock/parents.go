@@ -4,20 +4,30 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
-// missingParents returns which of the jobs' directories and their ancestors do not exist. It looks
-// only while parents have been missing lately: a read is cheaper than a write that fails.
+// freshStreak is how many directories in a row must be new before the next are taken to be new too.
+const freshStreak = 64
+
+// missingParents returns which of the jobs' directories and their ancestors seem not to exist. It
+// looks only while that is hard to guess: a read is cheaper than a write that fails.
 func (b *batcher) missingParents(jobs []*job) map[string]bool {
 	if !b.probe {
 		return nil
 	}
-	var paths []string
 	missing := map[string]bool{}
+	if b.streak >= freshStreak {
+		for _, j := range jobs {
+			if j.dir != "" && len(j.deletes) == 0 {
+				missing[j.dir] = true
+			}
+		}
+		return missing
+	}
+	var paths []string
 	for _, j := range jobs {
 		for dir := j.dir; dir != "" && !missing[dir]; dir, _ = splitPath(dir) {
 			missing[dir], paths = true, append(paths, dir)
@@ -38,7 +48,21 @@ func (b *batcher) missingParents(jobs []*job) map[string]bool {
 		}
 	}
 	b.probe = len(missing) > 0
+	b.countStreak(jobs, missing)
 	return missing
+}
+
+func (b *batcher) countStreak(jobs []*job, missing map[string]bool) {
+	for _, j := range jobs {
+		if j.dir == "" {
+			continue
+		}
+		b.streak++
+		if above, _ := splitPath(j.dir); !missing[j.dir] || missing[above] {
+			b.streak = 0
+			return
+		}
+	}
 }
 
 // takeParents returns, from the top down, the missing nodes that lead to dir. They count as made.
@@ -64,7 +88,7 @@ func (e *ensemble) parentMode(path string) zk.Mode {
 // 10,000 a minute, so names that are each used once would pile up.
 func (e *ensemble) surplus(parents []string) []string {
 	first := slices.IndexFunc(parents, func(path string) bool { return e.parentMode(path) == zk.Container })
-	if first < 0 || e.litter.take(len(parents)-first) {
+	if first < 0 || e.litter.take(len(parents)-first, litterBurst, litterInterval) {
 		return nil
 	}
 	return parents[first:]
@@ -82,20 +106,3 @@ const (
 	litterBurst    = 10_000
 	litterInterval = time.Minute / 1000
 )
-
-// allowance is a token bucket.
-type allowance struct {
-	mu   sync.Mutex
-	full time.Time // when it will be full again
-}
-
-func (a *allowance) take(n int) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	debt := max(time.Until(a.full), 0) + time.Duration(n)*litterInterval
-	if debt > litterBurst*litterInterval {
-		return false
-	}
-	a.full = time.Now().Add(debt)
-	return true
-}

@@ -4,19 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
-const (
-	// briefWait is how long a waiter watches only the node ahead, and not yet its own.
-	briefWait = 100 * time.Millisecond
-	// maxStrangers bounds the unknown children that a joining entry examines.
-	maxStrangers = 64
-)
+// maxStrangers bounds the unknown children that a joining entry examines.
+const maxStrangers = 64
 
 // queue is the usual recipe: a sequential node, which holds once nothing ahead of it excludes it.
 type queue struct {
@@ -75,7 +69,7 @@ func (q *queue) wait(ctx context.Context) error {
 			continue
 		}
 		if q.blocker != "" {
-			if err := q.await(ctx, q.blocker); err != nil {
+			if passed, err := q.awaitBaton(ctx, q.blocker); passed || err != nil {
 				return err
 			}
 		}
@@ -134,38 +128,4 @@ func (q *queue) checkOthers(ctx context.Context, l *listing) error {
 		}
 	}
 	return err
-}
-
-// await returns once the blocker or the entry's own node may have gone.
-func (e *entry) await(ctx context.Context, blocker string) error {
-	e.waited = true
-	w := e.session.zk.NewWatcher()
-	defer w.Close()
-	results, err := w.Read(ctx, zk.Get(blocker))
-	if err == nil && errors.Is(results[0].Err, zk.ErrNoAuth) {
-		dir, name := splitPath(blocker)
-		if results, err = w.Read(ctx, zk.Children(dir)); err == nil && !slices.Contains(results[0].Children, name) {
-			return nil
-		}
-	}
-	if err != nil || results[0].Err != nil {
-		return err
-	}
-	return e.sleep(ctx, w)
-}
-
-// sleep waits for w. It returns ErrGone if the entry's node is removed meanwhile.
-func (e *entry) sleep(ctx context.Context, w *zk.Watcher) error {
-	brief, cancel := context.WithTimeout(ctx, briefWait)
-	defer cancel()
-	if w.Wait(brief) == nil {
-		return nil
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if _, err := e.inspect(ctx, w.Read); err != nil {
-		return err
-	}
-	return w.Wait(ctx)
 }

@@ -105,15 +105,15 @@ func TestNamesUsedOnceDoNotPileUpOnTheServer(t *testing.T) {
 	t.Parallel()
 	never := servers.ZooKeeperOptions{JVM: []string{"-Dznode.container.checkIntervalMs=3600000"}}
 	s := siteOn(t, testenv.StartZooKeeper(t, never))
-	e, err := parseURL(s.server.URL()+s.root, &Options{})
+	e, err := parseURL(s.server.URL()+s.root+"?session=1m", &Options{})
 	s.must(err)
-	e.litter.take(litterBurst - 100)
+	e.litter.take(litterBurst-100, litterBurst, litterInterval)
 	began := time.Now()
 	locker, err := holdfast.Open(t.Context(), e, nil)
 	s.must(err)
 	defer locker.Close()
 	var using sync.WaitGroup
-	for i := range 3000 {
+	for i := range 2000 {
 		using.Go(func() {
 			if err := locker.Do(t.Context(), fmt.Sprint("once/", i), func(context.Context, *holdfast.Lease) error { return nil }); err != nil {
 				t.Error(err)

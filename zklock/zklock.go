@@ -56,8 +56,9 @@ type ensemble struct {
 	root      string // the chroot: empty, or a path
 	acl       []zk.ACL
 	layout    *layout
-	labelOnly bool // a node's data is its label, which other programs read as a participant's id
-	litter    allowance
+	labelOnly bool      // a node's data is its label, which other programs read as a participant's id
+	litter    allowance // of containers left to the server
+	watches   allowance // of holders that start watching at once
 }
 
 func (e *ensemble) Connect(ctx context.Context) (driver.Session, error) {

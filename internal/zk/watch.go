@@ -1,6 +1,9 @@
 package zk
 
-import "context"
+import (
+	"cmp"
+	"context"
+)
 
 type watchKind int32
 
@@ -31,6 +34,7 @@ type Watcher struct {
 	fired   chan struct{}
 	conn    *conn
 	keys    []watchKey
+	first   string // guarded by conn.mu
 }
 
 // NewWatcher returns a watcher that watches nothing yet.
@@ -68,6 +72,14 @@ func (w *Watcher) Wait(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// First returns the path of the first change that the server reported, or "" if there was none.
+// The server reports changes in their order.
+func (w *Watcher) First() string {
+	w.conn.mu.Lock()
+	defer w.conn.mu.Unlock()
+	return w.first
 }
 
 // Close takes the watches that nobody else needs off the server. It does not block.
@@ -187,6 +199,7 @@ func (c *conn) fire(key watchKey) {
 	for w, confirmed := range shared.watchers {
 		if confirmed {
 			c.forget(key, w)
+			w.first = cmp.Or(w.first, key.path)
 			signal(w.fired)
 		}
 	}

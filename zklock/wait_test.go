@@ -1,0 +1,79 @@
+package zklock
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/faultnet"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+// lineUp returns three entries in one queue, of which the first holds.
+func (s *lossy) lineUp() (first, second, third *entry) {
+	var entries [3]*entry
+	for i := range entries {
+		entries[i] = s.entry(exclusive).(*entry)
+		s.join(entries[i], i == 0, i+1)
+	}
+	return entries[0], entries[1], entries[2]
+}
+
+// startWait returns once the entry has set its watches and had the answers.
+func (s *lossy) startWait(ctx context.Context, e *entry) <-chan error {
+	done, own := make(chan error, 1), "wchp "+e.nodes[0].path
+	go func() { done <- e.Wait(ctx) }()
+	s.eventually("the waiter watches", func() bool { return strings.Contains(strings.Join(s.nodes(), " "), own) })
+	s.must(s.session.Renew(s.Context()))
+	return done
+}
+
+func TestABatonGrantsTheLockWithoutAnotherRequest(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "curator")
+	first, second, third := s.lineUp()
+	secondDone := s.startWait(t.Context(), second)
+	s.must(first.Leave(t.Context(), nil))
+	s.must(<-secondDone)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	done := s.startWait(ctx, third)
+	s.proxy.Hold(faultnet.Requests)
+	_, err := s.zk.Multi(t.Context(), second.passingBaton()...)
+	s.must(err)
+	s.must(<-done)
+	s.proxy.Heal()
+	s.leave(third, 0)
+}
+
+func TestAWaiterThatGivesUpPassesNoBaton(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "curator")
+	first, second, third := s.lineUp()
+	ctx, giveUp := context.WithCancel(t.Context())
+	secondDone := s.startWait(ctx, second)
+	thirdDone := s.startWait(t.Context(), third)
+	giveUp()
+	s.wantError(<-secondDone, context.Canceled, "")
+	s.must(second.Leave(t.Context(), nil))
+	watched := "wchp " + first.nodes[0].path
+	s.eventually("the third waits for the first", func() bool { return strings.Contains(strings.Join(s.nodes(), " "), watched) })
+	s.must(first.Leave(t.Context(), nil))
+	s.must(<-thirdDone)
+}
+
+func TestABatonDoesNotGrantAWaiterWhoseNodeHasGone(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "curator")
+	first, second, third := s.lineUp()
+	secondDone := s.startWait(t.Context(), second)
+	s.must(first.Leave(t.Context(), nil))
+	s.must(<-secondDone)
+	gone := third.nodes[0].path
+	thirdDone := s.startWait(t.Context(), third)
+	_, err := s.zk.Multi(t.Context(), append([]zk.Op{zk.Delete(gone, zk.AnyVersion)}, second.passingBaton()...)...)
+	s.must(err)
+	s.wantError(<-thirdDone, driver.ErrGone, "")
+}
