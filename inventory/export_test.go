@@ -19,3 +19,10 @@ func (e *Engine) Queued() int {
 	defer e.queue.mu.Unlock()
 	return e.queue.queued
 }
+
+// Ready returns how many requests wait for the committer.
+func (e *Engine) Ready() int {
+	e.queue.mu.Lock()
+	defer e.queue.mu.Unlock()
+	return len(e.queue.ready)
+}

@@ -1,6 +1,7 @@
 package inventory_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,6 +88,32 @@ func TestALateConfirmNeedsTheStock(t *testing.T) {
 		s.must(second(s.Confirm(t.Context(), "first")))
 		s.has("a", 0, 0)
 	})
+}
+
+func TestALateConfirmNeedsRoomInTheLimit(t *testing.T) {
+	s := quickShop(t, nil)
+	s.stock(5, "a")
+	s.limit("a", 1)
+	s.must(s.place(inventory.Cart{ID: "first", Customer: "c", Items: items("a"), HoldSeconds: 1}))
+	s.pass(time.Second)
+	s.must(s.place(inventory.Cart{ID: "second", Customer: "c", Items: items("a")}))
+
+	// A batch that has the product for another reason must still read the customer's purchases.
+	release := make(chan struct{})
+	s.afterNextRead(func(context.Context) error {
+		<-release
+		return nil
+	})
+	s.stock(5, "b")
+	busy := inBackground(func() error { return s.buy("busy", "b") })
+	s.eventually("the committer is held up", func() bool { return s.store.onRead.Load() == nil })
+	late := inBackground(func() error { return second(s.Confirm(t.Context(), "first")) })
+	other := inBackground(func() error { return s.place(inventory.Cart{ID: "other", Customer: "d", Items: items("a")}) })
+	s.eventually("both are ready", func() bool { return s.Ready() == 2 })
+	close(release)
+	s.fails(<-late, inventory.ErrExpired)
+	s.must(errors.Join(<-busy, <-other, second(s.Cancel(t.Context(), "second")), second(s.Confirm(t.Context(), "first"))))
+	s.has("a", 3, 0)
 }
 
 func TestOverdueHoldsCauseNoRefusal(t *testing.T) {
