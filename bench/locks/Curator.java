@@ -177,7 +177,7 @@ public class Curator {
             new DistributedBarrier(client, path).waitOnBarrier();
             return opening.get();
         })));
-        gate.setBarrier();
+        LockSupport.parkNanos(1_000_000);
         opening.set(true);
         gate.removeBarrier();
         for (var waiter : waiters) {

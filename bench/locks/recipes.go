@@ -20,11 +20,15 @@ var recipes = []struct {
 	{"rwlock", "four reads to a write", Shape{readers: true}, held("curator-rw", dialHoldfast())},
 	{"semaphore", "three permits", Shape{limit: semaphoreLimit}, held("curator", dialHoldfast(holdfast.Limit(semaphoreLimit)))},
 	{"election", "win and resign, beside LeaderLatch", Shape{}, held("curator-latch", dialCandidate)},
+	{"barrier", "set, wait for 1 ms, remove", Shape{}, coordinated(barrierRounds)},
+	{"double-barrier", "all enter and leave", Shape{}, coordinated(doubleBarrierRounds)},
+	{"counter", "add one, beside DistributedAtomicLong", Shape{}, coordinated(counterAdds)},
+	{"value", "compare and set, beside SharedCount", Shape{}, coordinated(valueSwaps)},
 }
 
 // recipeSuite gives each client one worker, so that Holdfast gains nothing from local queues.
 func recipeSuite(r *rig.Rig, java *curator) trial.Suite {
-	suite := trial.Suite{Name: "recipes", Title: "Recipes on ZooKeeper"}
+	suite := trial.Suite{Name: "recipes", Title: "Recipes on ZooKeeper, with 1 client and with 8"}
 	for _, recipe := range recipes {
 		for _, clients := range []int{1, 8} {
 			w := workload{fmt.Sprint(recipe.name, "-", clients), recipe.shape}
@@ -33,10 +37,7 @@ func recipeSuite(r *rig.Rig, java *curator) trial.Suite {
 				{name: trial.Holdfast, open: recipe.open("/holdfast-" + recipe.name)},
 				{name: "curator", open: java.recipe(recipe.name, "/curator-"+recipe.name), targets: targets{w.name: 1}},
 			}, zooKeeper(r.ZooKeeper), Shape{})
-			workload.About = "8 clients"
-			if clients == 1 {
-				workload.About = recipe.about
-			}
+			workload.About = recipe.about
 			suite.Workloads = append(suite.Workloads, workload)
 		}
 	}

@@ -9,7 +9,10 @@ import (
 )
 
 // The hashes of the Redis script: units by SKU, and items by the order's id.
-const StockKey, OrdersKey = "stock", "orders"
+const (
+	StockKey  = "stock"
+	OrdersKey = "orders"
+)
 
 // sellScript takes the order's id and its items in JSON, and then each SKU and its quantity.
 var sellScript = redis.NewScript(`
