@@ -18,12 +18,12 @@ var replyShapes = [][]Op{
 	{Children("/a"), Get("/a")},
 }
 
-func header(xid int32, code Code) []byte {
-	return appendInt(appendLong(appendInt(nil, xid), 7), int32(code))
+func header(xid int32) []byte {
+	return appendInt(appendLong(appendInt(nil, xid), 7), 0)
 }
 
 func listingReply() []byte {
-	b := appendMultiHeader(header(1, 0), opChildren, false)
+	b := appendMultiHeader(header(1), opChildren, false)
 	b = appendText(appendText(appendText(appendInt(b, 3), "one"), ""), "three")
 	return appendInt(appendMultiHeader(b, opError, false), int32(ErrNoNode))
 }
@@ -56,10 +56,10 @@ func TestEveryTruncationOfAReplyIsRefused(t *testing.T) {
 func FuzzReply(f *testing.F) {
 	for shape := range replyShapes {
 		f.Add(uint8(shape), appendText(nil, listingReply()))
-		f.Add(uint8(shape), appendText(nil, append(appendText(header(1, 0), "/a"), make([]byte, 68)...)))
-		f.Add(uint8(shape), appendText(nil, appendInt(header(1, 0), 1<<31-1)))
+		f.Add(uint8(shape), appendText(nil, append(appendText(header(1), "/a"), make([]byte, 68)...)))
+		f.Add(uint8(shape), appendText(nil, appendInt(header(1), 1<<31-1)))
 	}
-	f.Add(uint8(2), appendText(nil, appendText(appendInt(appendInt(header(xidEvent, 0), eventDeleted), 3), "/a")))
+	f.Add(uint8(2), appendText(nil, appendText(appendInt(appendInt(header(xidEvent), eventDeleted), 3), "/a")))
 	f.Add(uint8(0), []byte("HTTP/1.1 400 Bad Request\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, shape uint8, stream []byte) {
 		message, err := readFrame(bufio.NewReaderSize(bytes.NewReader(stream), 64), 1<<16)
