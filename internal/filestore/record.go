@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -32,7 +33,11 @@ const format = "1"
 const checksumLength = 8
 
 func appendRecord(buf []byte, fields ...string) []byte {
-	buf = append(buf, recordMark)
+	size := len(fields) + checksumLength + 2
+	for _, field := range fields {
+		size += len(field)
+	}
+	buf = append(slices.Grow(buf, size), recordMark)
 	start := len(buf)
 	for _, field := range fields {
 		buf = append(append(buf, field...), fieldMark...)

@@ -49,6 +49,7 @@ func (s *state) apply(record []string) (terms []int64, err error) {
 		delete(s.sessions, args[0])
 	case kind == kindBatch && len(args)%4 == 1:
 		if s.sessions[args[0]] != nil && s.unused.floor+int64(len(args)/4) <= s.unused.ceiling {
+			terms = make([]int64, 0, len(args)/4)
 			for c := range slices.Chunk(args[1:], 4) {
 				terms = append(terms, s.change(queued.Change{Op: queued.Op(c[0]), Name: c[1], ID: c[2], Data: c[3]}))
 			}

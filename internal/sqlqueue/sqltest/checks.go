@@ -184,7 +184,7 @@ func (b Backend) CrashUnderAHolder(t *testing.T) {
 				return fmt.Errorf("granted token %d while token %d has the error %w", next.Token(), lease.Token(), lease.Err())
 			}
 			return nil
-		})
+		}, holdfast.Wait(2*longSession))
 	})
 	b.AwaitCount(t, "holdfast_lock_entries", 3)
 	testenv.Check(t, gone.Release(t.Context()))
@@ -192,7 +192,7 @@ func (b Backend) CrashUnderAHolder(t *testing.T) {
 	testenv.Check(t, b.Server.Restart(t.Context()))
 	newcomer := b.Locker(t, b.URL, longSession)
 	if _, err := newcomer.TryAcquire(t.Context(), "a"); !errors.Is(err, holdfast.ErrHeld) {
-		t.Errorf("got %v, want ErrHeld", err)
+		t.Fatalf("got %v, want ErrHeld", err)
 	}
 	again := Acquire(t, newcomer, "gone")
 	if again.Token() <= gone.Token() {
