@@ -110,7 +110,7 @@ func measure(ctx context.Context, suite trial.Suite, opts options, progress io.W
 			break
 		}
 		fmt.Fprintf(progress, "%s/%s\n", suite.Name, w.Name)
-		plan := trial.Plan{Ramp: opts.window / 4, Window: opts.window}
+		plan := trial.Plan{Ramp: opts.window / 5, Window: opts.window}
 		if opts.profiles != "" {
 			plan.Profile = filepath.Join(opts.profiles, suite.Name+"-"+w.Name)
 		}

@@ -62,7 +62,7 @@ func (c *curator) recipe(name, parent string) opener {
 			if err != nil {
 				return trial.Sample{}, err
 			}
-			return trial.Summarize(plan, tallies)
+			return trial.Summarize(plan, tallies), nil
 		}, nil
 	}
 }

@@ -13,22 +13,22 @@ import (
 // The chart's measures, in pixels.
 const (
 	margin, top  = 16, 68
-	columnWidth  = 470
+	columnWidth  = 510
 	rowHeight    = 17
 	peerAt       = 132 // where a row's second label starts
-	parityAt     = 300 // where a ratio of 1 is
-	perDecade    = 52
-	lowest, most = 0.2, 300 // a bar beyond these is cut short, and its label is still true
+	parityAt     = 335 // where a ratio of 1 is
+	perDecade    = 46
+	lowest, most = 0.02, 300 // a bar beyond these is cut short, and its label is still true
 	headingRows  = 2
 )
 
 // The chart has a background of its own, so it is legible even where a page's theme is not the system's.
 const style = `<style>
 svg{font:12px system-ui,sans-serif;fill:#1f2328}
-.page{fill:#fff}.faint{fill:#59636e}.grid{stroke:#d1d9e0}.parity{stroke:#59636e}.win{fill:#0969da}.loss{fill:#bc4c00}
+.page{fill:#fff}.faint{fill:#59636e}.parity{stroke:#59636e}.win{fill:#0969da}.loss{fill:#bc4c00}
 .title{font-size:16px}.title,.heading,text.loss{font-weight:600}
 @media (prefers-color-scheme:dark){svg{fill:#f0f6fc}
-.page{fill:#0d1117}.faint{fill:#9198a1}.grid{stroke:#3d444d}.parity{stroke:#9198a1}.win{fill:#4493f8}.loss{fill:#f0883e}}
+.page{fill:#0d1117}.faint{fill:#9198a1}.parity{stroke:#9198a1}.win{fill:#4493f8}.loss{fill:#f0883e}}
 </style>`
 
 type panel struct {
@@ -103,9 +103,7 @@ func (p panel) draw(svg *bytes.Buffer, x, y int) {
 	}
 	text("heading", float64(x), y, p.title)
 	y += rowHeight + 2
-	for i, class := range []string{"parity", "grid", "grid"} {
-		fmt.Fprintf(svg, "<path class=%q d=\"M%.0f %dv%d\"/>\n", class, at(math.Pow10(i)), y, len(p.bars)*rowHeight)
-	}
+	fmt.Fprintf(svg, "<path class=\"parity\" d=\"M%.0f %dv%d\"/>\n", at(1), y, len(p.bars)*rowHeight)
 	for _, b := range p.bars {
 		text("workload", float64(x), y, b.workload)
 		text("faint", float64(x+peerAt), y, b.peer)

@@ -3,7 +3,6 @@ package trial
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -56,7 +55,7 @@ func Drive(ctx context.Context, plan Plan, steps []Step) (Sample, error) {
 			return Sample{}, context.Cause(ctx)
 		}
 	}
-	return Summarize(plan, tallies)
+	return Summarize(plan, tallies), nil
 }
 
 // window opens after the ramp, and once there have been as many operations as workers: a queue
@@ -90,7 +89,7 @@ func (w *window) repeat(ctx context.Context, step Step) (Tally, error) {
 }
 
 // Summarize makes a sample of the workers' tallies.
-func Summarize(plan Plan, tallies []Tally) (Sample, error) {
+func Summarize(plan Plan, tallies []Tally) Sample {
 	var latencies []time.Duration
 	total, least := 0, tallies[0].Done
 	for _, tally := range tallies {
@@ -98,16 +97,17 @@ func Summarize(plan Plan, tallies []Tally) (Sample, error) {
 		least = min(least, tally.Done)
 		latencies = append(latencies, tally.Latencies...)
 	}
-	if total == 0 {
-		return Sample{}, fmt.Errorf("no operation ended within the window of %v", plan.Window)
-	}
 	slices.Sort(latencies)
-	return Sample{
+	sample := Sample{
 		Rate:     float64(total) / plan.Window.Seconds(),
 		P50:      latencies[len(latencies)/2],
 		P99:      latencies[len(latencies)*99/100],
-		Fairness: float64(least*len(tallies)) / float64(total),
-	}, nil
+		Fairness: float64(least*len(tallies)) / float64(max(total, 1)),
+	}
+	if total == 0 { // each worker's one operation outlasted the window
+		sample.Rate = float64(len(tallies)) / sample.P99.Seconds()
+	}
+	return sample
 }
 
 // Typical has the median of each figure, but the highest peak of memory.
