@@ -12,6 +12,16 @@ import (
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
+// freshFor is how long a reading stands in for a new one. The server checks only a write's version
+// number, which starts again if the node is deleted and made anew, so a reading must not grow old.
+const freshFor = 10 * time.Millisecond
+
+// reading is a value's node as it was at some time.
+type reading struct {
+	zk.Result
+	at time.Time
+}
+
 // change is one update of a value, through collisions and lost replies.
 type change struct {
 	*Value
@@ -19,27 +29,31 @@ type change struct {
 
 	base     zk.Result // the node that data was worked out from
 	data     []byte
+	synced   bool // the server has caught up with the leader since the change began
 	doubtful bool // a write of data over base was not answered
 }
 
-func (v *Value) update(ctx context.Context, next func(Snapshot) ([]byte, error)) error {
+// update returns the value after the change, or the one that next refused to change.
+func (v *Value) update(ctx context.Context, next func(Snapshot) ([]byte, error)) (Snapshot, error) {
 	select {
 	case v.writing <- struct{}{}:
 		defer func() { <-v.writing }()
 	case <-ctx.Done():
-		return v.explain(ctx.Err())
+		return Snapshot{}, v.explain(ctx.Err())
 	}
 	c := &change{Value: v, next: next}
-	for backoff := time.Millisecond; ; backoff = min(2*backoff, 32*time.Millisecond) {
+	for backoff := time.Microsecond; ; backoff = min(2*backoff+time.Millisecond, 32*time.Millisecond) {
 		err := v.attempt(ctx, c.try)
 		switch {
 		case c.doubtful:
-			return errors.Join(ErrOutcomeUnknown, err)
+			return Snapshot{}, errors.Join(ErrOutcomeUnknown, err)
 		case !collided(err):
-			return err
+			now := snapshotOf(v.recent.Result)
+			return Snapshot{bytes.Clone(now.Data), now.Version}, err
 		}
+		c.synced = true // a refused write goes through the leader too
 		if err := pause(ctx, rand.N(backoff)); err != nil {
-			return v.explain(err)
+			return Snapshot{}, v.explain(err)
 		}
 	}
 }
@@ -58,11 +72,12 @@ func (c *change) try(ctx context.Context, client *zk.Session) error {
 			return err
 		}
 	}
-	c.doubtful = true
-	err := c.write(ctx, client)
+	c.doubtful, c.recent = true, reading{}
+	sent := time.Now()
+	stat, err := c.write(ctx, client)
 	switch refusal := zk.Code(0); {
 	case err == nil:
-		c.doubtful = false
+		c.doubtful, c.recent = false, reading{zk.Result{Data: bytes.Clone(c.data), Stat: stat}, sent}
 	case !resending:
 		c.doubtful = !errors.As(err, &refusal) || errors.Is(err, zk.ErrExpired) || errors.Is(err, zk.ErrConnection)
 	case collided(err):
@@ -79,42 +94,50 @@ func (c *change) try(ctx context.Context, client *zk.Session) error {
 }
 
 func (c *change) prepare(ctx context.Context, client *zk.Session) (err error) {
-	for synced := false; ; synced = true {
-		if c.base, err = readOne(ctx, client.Read, zk.Get(c.path)); err != nil {
-			return err
+	for {
+		if now := time.Now(); now.Sub(c.recent.at) > freshFor {
+			node, err := readOne(ctx, client.Read, zk.Get(c.path))
+			if err != nil {
+				return err
+			}
+			c.recent = reading{node, now}
 		}
-		if c.base.Stat.Owner != 0 {
+		if c.base = c.recent.Result; c.base.Stat.Owner != 0 {
 			return fmt.Errorf("%w: the path is an ephemeral node", holdfast.ErrMismatch)
 		}
 		c.data, err = c.next(snapshotOf(c.base))
 		if len(c.data) > MaxValueSize {
 			return fmt.Errorf("%w: the value has %d bytes, and the limit is %d", holdfast.ErrInvalid, len(c.data), MaxValueSize)
 		}
-		if err == nil || synced {
+		if err == nil || c.synced {
 			return err
 		}
 		// The server checks a write against the latest version, but a refusal could rest on a stale read.
 		if err := client.Sync(ctx); err != nil {
 			return err
 		}
+		c.synced, c.recent = true, reading{}
 	}
 }
 
-func (c *change) write(ctx context.Context, client *zk.Session) (err error) {
-	switch {
-	case c.base.Err != nil:
-		_, err = c.create(ctx, client, c.data)
+func (c *change) write(ctx context.Context, client *zk.Session) (zk.Stat, error) {
+	if c.base.Err != nil {
+		stat, err := c.create(ctx, client, c.data)
 		if err == nil && len(c.data) == 0 {
-			return zk.ErrNodeExists // it still looks blank, so go on to the next case
+			err = zk.ErrNodeExists // it still looks blank, so go round again
 		}
-	case blank(c.base):
-		// The node is made again so that it is surely persistent, and set so that its version moves.
-		create := zk.Create(c.path, nil, zk.Persistent, c.client.sessions.acl)
-		_, err = client.Multi(ctx, zk.Delete(c.path, 0), create, zk.Set(c.path, c.data, 0))
-	default:
-		_, err = client.Do(ctx, zk.Set(c.path, c.data, c.base.Stat.Version))
+		return stat, err
 	}
-	return err
+	writes := []zk.Op{zk.Set(c.path, c.data, c.base.Stat.Version)}
+	if blank(c.base) {
+		// The node is made again so that it is surely persistent, and then set so that its version moves.
+		writes = []zk.Op{zk.Delete(c.path, 0), zk.Create(c.path, nil, zk.Persistent, c.client.sessions.acl), writes[0]}
+	}
+	results, err := client.Multi(ctx, writes...)
+	if err != nil {
+		return zk.Stat{}, err
+	}
+	return results[len(results)-1].Stat, nil
 }
 
 func (c *change) nextVersion() int32 {

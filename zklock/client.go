@@ -120,12 +120,12 @@ func (p place) explain(err error) error {
 }
 
 // create makes the place's node, which is persistent, and any missing parents.
-func (p place) create(ctx context.Context, client *zk.Session, data []byte) (zk.Result, error) {
+func (p place) create(ctx context.Context, client *zk.Session, data []byte) (zk.Stat, error) {
 	e := p.client.sessions.ensemble
 	for {
 		result, err := client.Do(ctx, zk.Create(p.path, data, zk.Persistent, e.acl))
 		if !errors.Is(err, zk.ErrNoNode) {
-			return result, err
+			return zk.Stat{Czxid: result.Stat.Czxid, Mzxid: result.Stat.Czxid}, err
 		}
 		for i := 1; i < len(p.path); i++ {
 			if parent := p.path[:i]; p.path[i] == '/' {
@@ -136,7 +136,7 @@ func (p place) create(ctx context.Context, client *zk.Session, data []byte) (zk.
 					}
 				}
 				if err != nil && !errors.Is(err, zk.ErrNodeExists) && !errors.Is(err, zk.ErrNoNode) {
-					return zk.Result{}, err
+					return zk.Stat{}, err
 				}
 			}
 		}

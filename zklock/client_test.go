@@ -124,10 +124,11 @@ func TestAChangeIsNeverAppliedTwice(t *testing.T) {
 			client, link := s.connectProxied("30s")
 			cut := sync.OnceFunc(func() { link.Drop(c.lost) })
 			done := background(func() error {
-				return client.Value("v").update(ctx, func(now Snapshot) ([]byte, error) {
+				_, err := client.Value("v").update(ctx, func(now Snapshot) ([]byte, error) {
 					cut()
 					return append(now.Data, '+'), nil
 				})
+				return err
 			})
 			s.stillBlocked(done)
 			if c.lost == faultnet.Replies {
@@ -153,11 +154,25 @@ func TestAChangeIsNeverAppliedTwice(t *testing.T) {
 func TestAValueIsComparedByVersion(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
 	value := s.connect().Value("config")
-	s.must(value.CompareAndSet(ctx, 0, nil))
-	s.wantError(value.CompareAndSet(ctx, 0, []byte("second")), ErrChanged, "config")
-	empty, err := value.Get(ctx)
-	s.must(errors.Join(err, value.Set(ctx, nil)))
-	s.wantError(value.CompareAndSet(ctx, empty.Version, []byte("stale")), ErrChanged, "config")
+	empty, err := value.CompareAndSet(ctx, 0, nil)
+	s.must(err)
+	_, err = value.CompareAndSet(ctx, 0, []byte("second"))
+	s.wantError(err, ErrChanged, "config")
+
+	s.must(s.connect().Value("config").Set(ctx, []byte("theirs")))
+	theirs, err := value.CompareAndSet(ctx, empty.Version, []byte("stale"))
+	s.wantError(err, ErrChanged, "config")
+	ours, err := value.CompareAndSet(ctx, theirs.Version, append(theirs.Data, '+'))
+	s.must(err)
+	if now, err := value.Get(ctx); string(now.Data) != "theirs+" || now.Version != ours.Version || err != nil {
+		t.Errorf("the value is %+v with error %v, after writing %+v", now, err, ours)
+	}
+
+	first := s.connect().Value("new")
+	made, err := first.CompareAndSet(ctx, 0, []byte("x"))
+	s.must(err)
+	_, err = first.CompareAndSet(ctx, made.Version, []byte("y"))
+	s.must(err)
 }
 
 func TestAValueOutlivesTheParentThatALockLeft(t *testing.T) {

@@ -77,7 +77,7 @@ func (c *Counter) Observe(ctx context.Context) iter.Seq2[int64, error] {
 }
 
 func (c *Counter) update(ctx context.Context, next func(int64) (int64, error)) error {
-	return c.value.update(ctx, func(now Snapshot) ([]byte, error) {
+	_, err := c.value.update(ctx, func(now Snapshot) ([]byte, error) {
 		count, err := c.decode(now)
 		if err == nil {
 			count, err = next(count)
@@ -87,6 +87,7 @@ func (c *Counter) update(ctx context.Context, next func(int64) (int64, error)) e
 		}
 		return binary.BigEndian.AppendUint64(nil, uint64(count))[8-c.size:], err
 	})
+	return err
 }
 
 func (c *Counter) decode(now Snapshot) (int64, error) {

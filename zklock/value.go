@@ -23,6 +23,7 @@ var (
 type Value struct {
 	place
 	writing chan struct{} // lets goroutines that share the Value take turns instead of colliding
+	recent  reading       // what the last change read or wrote; guarded by writing
 }
 
 // Snapshot is a [Value] at one instant.
@@ -33,7 +34,9 @@ type Snapshot struct {
 }
 
 // Value returns the value of the given name. It sends nothing.
-func (c *Client) Value(name string) *Value { return &Value{c.place(name), make(chan struct{}, 1)} }
+func (c *Client) Value(name string) *Value {
+	return &Value{place: c.place(name), writing: make(chan struct{}, 1)}
+}
 
 // Get returns the value, with every change that was made before the call.
 func (v *Value) Get(ctx context.Context) (now Snapshot, err error) {
@@ -50,11 +53,13 @@ func (v *Value) Get(ctx context.Context) (now Snapshot, err error) {
 
 // Set replaces the value.
 func (v *Value) Set(ctx context.Context, data []byte) error {
-	return v.update(ctx, func(Snapshot) ([]byte, error) { return data, nil })
+	_, err := v.update(ctx, func(Snapshot) ([]byte, error) { return data, nil })
+	return err
 }
 
 // CompareAndSet replaces the value if it still has the given version, and is [ErrChanged] if not.
-func (v *Value) CompareAndSet(ctx context.Context, version int64, data []byte) error {
+// Either way it returns the value as it now is, ready for the next call.
+func (v *Value) CompareAndSet(ctx context.Context, version int64, data []byte) (Snapshot, error) {
 	return v.update(ctx, func(now Snapshot) ([]byte, error) {
 		if now.Version != version {
 			return nil, ErrChanged

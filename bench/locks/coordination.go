@@ -107,14 +107,11 @@ func valueSwaps(ctx context.Context, plan trial.Plan, clients []*zklock.Client, 
 	}
 	return increments(ctx, plan, clients, witness, func(client *zklock.Client) trial.Step {
 		value := client.Value(name)
-		return func(ctx context.Context) error {
+		seen := zklock.Snapshot{Data: make([]byte, 4)} // the first refusal brings the real one
+		return func(ctx context.Context) (err error) {
 			for {
-				seen, err := value.Get(ctx)
-				if err != nil {
-					return err
-				}
 				next := binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(seen.Data)+1)
-				if err := value.CompareAndSet(ctx, seen.Version, next); !errors.Is(err, zklock.ErrChanged) {
+				if seen, err = value.CompareAndSet(ctx, seen.Version, next); !errors.Is(err, zklock.ErrChanged) {
 					return err
 				}
 			}
