@@ -50,11 +50,13 @@ func (l *Locker) ask(ctx context.Context, call func(context.Context, *session) e
 func (l *Locker) onLiveSession(ctx context.Context, call func(context.Context, *session) error) error {
 	for {
 		l.mu.Lock()
-		s, err := l.useSession(ctx)
-		l.mu.Unlock()
-		if err != nil {
+		if err := l.awaitSession(ctx); err != nil {
+			l.mu.Unlock()
 			return err
 		}
+		s := l.current
+		s.users++
+		l.mu.Unlock()
 		if answered, err := s.use(ctx, call); answered {
 			return err
 		}

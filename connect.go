@@ -13,21 +13,25 @@ import (
 // maxSessions keeps one Locker below the connections that a server allows one host.
 const maxSessions = 32
 
-// useSession waits for a session whose server answers. The caller calls its done.
-// Holding calls back during an outage keeps them from piling up entries to clean up afterwards.
-// It needs l.mu, which it lets go while it waits.
-func (l *Locker) useSession(ctx context.Context) (*session, error) {
+// readySession returns the session for new entries, or nil while its server does not answer. Holding
+// calls back during an outage keeps them from piling up entries to clean up afterwards. It needs l.mu.
+func (l *Locker) readySession() *session {
+	if l.trouble != nil {
+		return nil
+	}
+	return l.current
+}
+
+// awaitSession returns nil once there is a ready session. It needs l.mu, which it lets go while it waits.
+func (l *Locker) awaitSession(ctx context.Context) error {
 	for {
 		switch {
 		case l.ctx.Err() != nil:
-			return nil, ErrClosed
+			return ErrClosed
 		case l.trouble != nil && !errors.Is(l.trouble, ErrUnavailable):
-			return nil, l.trouble
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case l.trouble == nil && l.current != nil:
-			l.current.users++
-			return l.current, nil
+			return l.trouble
+		case ctx.Err() != nil || l.readySession() != nil:
+			return ctx.Err()
 		}
 		changed := l.changed
 		l.mu.Unlock()
@@ -135,7 +139,7 @@ func (l *Locker) setTrouble(s *session, err error) {
 	}
 }
 
-// announce wakes the callers of useSession. It needs l.mu.
+// announce wakes the callers of awaitSession. It needs l.mu.
 func (l *Locker) announce() {
 	close(l.changed)
 	l.changed = make(chan struct{})

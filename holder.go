@@ -21,47 +21,65 @@ type downgrade struct {
 // hold returns when the turn has ended. Meanwhile it keeps the back end's picture of the holder
 // true, and tells the holder of a revocation or a break.
 func (t *turn) hold(waited bool) {
-	l, s := t.line.locker, t.session
-	mode := t.line.claim.Mode
-	for settled := false; t.holding.Err() == nil; settled = true {
-		ctx, cancel := context.WithCancel(t.holding)
-		l.mu.Lock()
-		t.interrupt = cancel
-		holder, request := t.holder, t.downgrade
-		l.mu.Unlock()
-
+	awaitClose(t.nudged, nil, settleTime)
+	l, mode := t.line.locker, t.line.claim.Mode
+	for {
+		ctx, holder, request := t.look()
+		if holder == nil {
+			return
+		}
 		var err error
 		switch {
-		case holder == nil:
 		case request != nil && !isClosed(request.done):
-			if request.err = t.describe(driver.Shared, holder); request.err == nil {
+			if err = t.describe(ctx, driver.Shared, holder); err == nil {
 				mode, waited = driver.Shared, false
 			}
-			t.loseIfGone(request.err)
+			t.loseIfGone(err)
+			request.err = err
 			close(request.done)
-		case !settled:
-			sleep(ctx, settleTime)
 		case waited || holder.note().Grant != t.shown.Grant || holder.label != t.shown.Label:
-			err, waited = t.describe(mode, holder), false
+			err, waited = t.describe(ctx, mode, holder), false
 			t.loseIfGone(err)
 		default:
-			if err = s.retry(ctx, t.entry.Watch); err == nil {
+			if err = t.session.retry(ctx, t.entry.Watch); err == nil {
 				holder.revoke()
-			} else if ctx.Err() == nil && !t.loseIfGone(err) {
-				sleep(ctx, s.timeout/10)
+			} else if !t.loseIfGone(err) {
+				sleep(ctx, t.session.timeout/10)
 			}
 		}
 		if err != nil && ctx.Err() == nil {
 			l.log.Warn("cannot look after a held lock", "name", t.line.name, "error", err)
 		}
-		cancel()
+	}
+}
+
+// look returns the holder, or nil if the turn has ended, and a context that ends at the next nudge.
+func (t *turn) look() (ctx context.Context, holder *grant, request *downgrade) {
+	t.line.locker.mu.Lock()
+	defer t.line.locker.mu.Unlock()
+	if t.holder == nil || t.lost {
+		return nil, nil, nil
+	}
+	t.nudge()
+	ctx, t.interrupt = context.WithCancel(context.Background())
+	return ctx, t.holder, t.downgrade
+}
+
+// nudge makes the line's goroutine look at the holder again. It needs locker.mu.
+func (t *turn) nudge() {
+	if t.interrupt != nil {
+		t.interrupt()
+	}
+	select {
+	case t.nudged <- struct{}{}:
+	default:
 	}
 }
 
 // describe makes one attempt for each change, as a listing is not worth failing a holder for.
-func (t *turn) describe(mode driver.Mode, holder *grant) error {
+func (t *turn) describe(ctx context.Context, mode driver.Mode, holder *grant) error {
 	t.shown = holder.note()
-	return t.session.retry(t.holding, func(ctx context.Context) error { return t.entry.Update(ctx, mode, t.shown) })
+	return t.session.retry(ctx, func(ctx context.Context) error { return t.entry.Update(ctx, mode, t.shown) })
 }
 
 func (t *turn) loseIfGone(err error) bool {

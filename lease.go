@@ -157,9 +157,7 @@ func (l *Lease) requestDowngrade() (*downgrade, error) {
 	}
 	if t.downgrade == nil {
 		t.downgrade = &downgrade{done: make(chan struct{})}
-		if t.interrupt != nil {
-			t.interrupt()
-		}
+		t.nudge()
 	}
 	return t.downgrade, nil
 }

@@ -70,15 +70,15 @@ func (ln *line) nextTurn() *turn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for ln.turn = nil; ln.waiters.Len() > 0; {
-		ctx, cancel := context.WithCancel(context.Background())
-		ln.abandon = cancel
-		s, err := l.useSession(ctx)
-		abandoned := ctx.Err() != nil
-		cancel()
-		if err == nil {
+		if s := l.readySession(); s != nil {
 			return ln.newTurn(s)
 		}
-		if !abandoned {
+		ctx, cancel := context.WithCancel(context.Background())
+		ln.abandon = cancel
+		err := l.awaitSession(ctx)
+		abandoned := ctx.Err() != nil
+		cancel()
+		if err != nil && !abandoned {
 			ln.refuseAll(err)
 		}
 	}

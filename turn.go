@@ -22,8 +22,7 @@ type turn struct {
 
 	waiting context.Context // ends if nobody wants the entry any more
 	abandon context.CancelFunc
-	holding context.Context // ends when the last holder has let go or lost the lock
-	finish  context.CancelFunc
+	nudged  chan struct{} // tells the line's goroutine that a short hold has ended or changed
 	left    chan struct{} // closed once the entry has gone, or cannot be removed
 	outcome error         // of leaving; may be read once left is closed
 
@@ -36,11 +35,12 @@ type turn struct {
 	holder     *grant
 	lost       bool
 	downgrade  *downgrade
-	interrupt  context.CancelFunc // makes the line's goroutine look at the holder again
+	interrupt  context.CancelFunc // does for a long hold what nudged does for a short one
 }
 
-// newTurn takes over one use of the session. It needs locker.mu and a waiter.
+// newTurn needs locker.mu and a waiter.
 func (ln *line) newTurn(s *session) *turn {
+	s.users++
 	first := ln.first()
 	t := &turn{line: ln, session: s, shown: ln.note(first.label, first.since), left: make(chan struct{})}
 	t.entry = s.NewEntry(driver.Request{Name: ln.name, Claim: ln.claim, Note: t.shown, Try: ln.try})
@@ -112,7 +112,7 @@ func (t *turn) begin(err error) bool {
 	if !t.handOn(t.began) {
 		return false
 	}
-	t.holding, t.finish = context.WithCancel(context.Background())
+	t.nudged = make(chan struct{}, 1)
 	s.turns[t] = struct{}{}
 	s.watchDeadline()
 	ln.markContended()
@@ -138,7 +138,7 @@ func (t *turn) handOn(now time.Time) bool {
 // end needs locker.mu.
 func (t *turn) end() {
 	delete(t.session.turns, t)
-	t.finish()
+	t.nudge()
 	t.line.contended = t.line.waiters.Len() > 0
 }
 
@@ -160,7 +160,6 @@ func (t *turn) leave() (next *turn) {
 	l.mu.Lock()
 	lost, holder := t.lost, t.holder
 	if t.granted > 0 && ln.waiters.Len() > 0 && s == l.current {
-		s.users++
 		next = ln.newTurn(s)
 		nextEntry = next.entry
 	}

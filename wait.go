@@ -11,7 +11,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	return !awaitClose(ctx.Done(), nil, d)
 }
 
-// awaitClose reports whether either channel closed within d.
+// awaitClose reports whether either channel closed, or signalled, within d.
 func awaitClose(a, b <-chan struct{}, d time.Duration) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
