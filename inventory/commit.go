@@ -14,6 +14,10 @@ const (
 	maxBatch = 2048
 	// minBatchTime is what the store is given even if a member of the batch has less time left.
 	minBatchTime = 1500 * time.Millisecond
+	// While grants are trickling in, the committer waits this long for more: a batch has a fixed
+	// cost of some thirty orders.
+	gatherStep  = 500 * time.Microsecond
+	gatherSteps = 4
 )
 
 var errStoreSilent = unavailable(errors.New("the store is not answering"))
@@ -30,9 +34,12 @@ type BatchEvent struct {
 }
 
 // commitLoop runs one batch at a time, until ctx ends. A batch is whatever became ready while the
-// last was in flight, so a lone request never waits for company.
+// last was in flight, so a lone request, or a rush on a few products, never waits for company.
 func (e *Engine) commitLoop(ctx context.Context) {
 	for {
+		for steps := 0; steps < gatherSteps && e.queue.trickling(); steps++ {
+			time.Sleep(gatherStep)
+		}
 		if requests := e.queue.take(maxBatch); len(requests) > 0 {
 			e.settle(requests)
 			continue

@@ -2,7 +2,7 @@
 //
 // An [Engine] takes a lock for each product that a request names. Requests whose locks it holds
 // form a batch: it reads their rows in one snapshot, decides them in memory in arrival order,
-// commits them in one transaction, answers, and releases. Any number of engines may share one
+// commits them in one transaction, releases, and answers. Any number of engines may share one
 // [Store] and one lock back end.
 //
 // The locks make engines, and other programs, take turns. The count does not rest on them: a write

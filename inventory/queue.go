@@ -198,6 +198,13 @@ func (q *queue) grant(t *turn, lease *holdfast.Lease, err error) {
 	q.endIfUnused(t)
 }
 
+// trickling reports whether many locks are on their way, and few requests are ready yet.
+func (q *queue) trickling() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.ready) > 0 && len(q.open) >= max(16, 3*len(q.ready))
+}
+
 // take removes up to limit ready requests for a batch, and shuts their turns to newcomers.
 func (q *queue) take(limit int) []*request {
 	q.mu.Lock()
@@ -213,10 +220,15 @@ func (q *queue) take(limit int) []*request {
 	return batch
 }
 
-// answer gives each request of a batch its verdict, and releases the locks that nobody else holds.
+// answer releases the locks that only the batch holds, and gives each request its verdict.
 func (q *queue) answer(batch []*request, verdicts []verdict) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	// Releases go first, or they would wait for a processor behind every answer, and with them
+	// the next server.
+	for _, r := range batch {
+		q.letGo(r)
+	}
 	for i, r := range batch {
 		q.finish(r, verdicts[i])
 	}
