@@ -47,11 +47,16 @@ func openMySQL(ctx context.Context, url string, log *slog.Logger) (database, err
 		return nil, err
 	}
 	config.Logger = slog.NewLogLogger(log.Handler(), slog.LevelDebug)
-	readers, err := mysql.NewConnector(config)
+	migrator, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	if err := setUpMySQL(ctx, sql.OpenDB(readers), log); err != nil {
+	if err := setUpMySQL(ctx, sql.OpenDB(migrator), log); err != nil {
+		return nil, err
+	}
+	config.ReadTimeout, config.WriteTimeout = connectTimeout, connectTimeout // no context bounds a commit
+	readers, err := mysql.NewConnector(config)
+	if err != nil {
 		return nil, err
 	}
 	// A write takes several flights here. If its client freezes between them, the server drops the
@@ -59,12 +64,11 @@ func openMySQL(ctx context.Context, url string, log *slog.Logger) (database, err
 	config.Params = map[string]string{
 		"wait_timeout": "3", "net_read_timeout": "3", "innodb_lock_wait_timeout": "1", "sql_mode": "'STRICT_ALL_TABLES'",
 	}
-	config.ReadTimeout, config.WriteTimeout = connectTimeout, connectTimeout // no context bounds a commit
 	writers, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	db := sqlDB{readers: pool(readers, maxConnections), writers: pool(writers, 2), dialect: &mysqlDialect, isConflict: isMySQLConflict}
+	db := sqlDB{readers: newPool(readers, &mysqlDialect, maxConnections), writers: newPool(writers, &mysqlDialect, 2), isConflict: isMySQLConflict}
 	db.writers.SetConnMaxIdleTime(time.Second)
 	return db, nil
 }
@@ -78,7 +82,7 @@ func mysqlConfig(url string) (*mysql.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Timeout, config.InterpolateParams, config.ClientFoundRows = connectTimeout, true, true
+	config.Timeout, config.ClientFoundRows = connectTimeout, true
 	return config, config.Apply(mysql.Charset("utf8mb4", ""))
 }
 

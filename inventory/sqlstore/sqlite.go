@@ -62,8 +62,8 @@ func openSQLite(ctx context.Context, rawURL string, log *slog.Logger) (database,
 	if err != nil {
 		return nil, err
 	}
-	db := sqlDB{readers: pool(readers, maxConnections), writers: pool(writers, 1), dialect: &sqliteDialect, isConflict: isSQLiteConflict}
-	if err := migrate(ctx, db.writers, goose.DialectSQLite3, "sqlite", log); err != nil {
+	db := sqlDB{readers: newPool(readers, &sqliteDialect, maxConnections), writers: newPool(writers, &sqliteDialect, 1), isConflict: isSQLiteConflict}
+	if err := migrate(ctx, db.writers.DB, goose.DialectSQLite3, "sqlite", log); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.close())
 	}
 	return db, nil
