@@ -15,10 +15,15 @@ import (
 
 var errFenced = errors.New("a later holder has taken over")
 
+type account struct {
+	db *sql.DB
+	id string
+}
+
 // claim shuts out every earlier holder, and then reads.
-func claim(ctx context.Context, db *sql.DB, id string, token holdfast.Token) (balance int64, err error) {
-	err = db.QueryRowContext(ctx, `UPDATE accounts SET fence = $1 WHERE id = $2 AND fence <= $1 RETURNING balance`,
-		int64(token), id).Scan(&balance)
+func (a account) claim(ctx context.Context, token holdfast.Token) (balance int64, err error) {
+	err = a.db.QueryRowContext(ctx, `UPDATE accounts SET fence = $1 WHERE id = $2 AND fence <= $1 RETURNING balance`,
+		int64(token), a.id).Scan(&balance)
 	if errors.Is(err, sql.ErrNoRows) {
 		return 0, errFenced // or there is no such account
 	}
@@ -26,9 +31,9 @@ func claim(ctx context.Context, db *sql.DB, id string, token holdfast.Token) (ba
 }
 
 // store writes only if nobody has claimed the row since.
-func store(ctx context.Context, db *sql.DB, id string, token holdfast.Token, balance int64) error {
-	err := db.QueryRowContext(ctx, `UPDATE accounts SET balance = $1 WHERE id = $2 AND fence = $3 RETURNING balance`,
-		balance, id, int64(token)).Scan(&balance)
+func (a account) store(ctx context.Context, token holdfast.Token, balance int64) error {
+	err := a.db.QueryRowContext(ctx, `UPDATE accounts SET balance = $1 WHERE id = $2 AND fence = $3 RETURNING balance`,
+		balance, a.id, int64(token)).Scan(&balance)
 	if errors.Is(err, sql.ErrNoRows) {
 		return errFenced
 	}
@@ -43,20 +48,21 @@ func Example_fencing() {
 	db.SetMaxOpenConns(1)
 	value(db.ExecContext(ctx, `CREATE TABLE accounts (id TEXT PRIMARY KEY, balance BIGINT, fence BIGINT NOT NULL DEFAULT 0);
 		INSERT INTO accounts (id, balance) VALUES ('a', 100)`))
+	row := account{db, "a"}
 	locker := memlock.New(nil)
 	defer locker.Close()
 
 	first := value(locker.Acquire(ctx, "accounts/a"))
-	stale := value(claim(ctx, db, "a", first.Token()))
+	stale := value(row.claim(ctx, first.Token()))
 	fmt.Println("the lock is broken:", locker.Break(ctx, "accounts/a", 0))
 
 	second := value(locker.Acquire(ctx, "accounts/a"))
-	balance := value(claim(ctx, db, "a", second.Token()))
-	fmt.Println("first writes:", store(ctx, db, "a", first.Token(), stale-70))
-	fmt.Println("second writes:", store(ctx, db, "a", second.Token(), balance-50))
-	_, err := claim(ctx, db, "a", first.Token())
+	balance := value(row.claim(ctx, second.Token()))
+	fmt.Println("first writes:", row.store(ctx, first.Token(), stale-70))
+	fmt.Println("second writes:", row.store(ctx, second.Token(), balance-50))
+	_, err := row.claim(ctx, first.Token())
 	fmt.Println("first claims again:", err)
-	fmt.Println("balance:", value(claim(ctx, db, "a", second.Token())))
+	fmt.Println("balance:", value(row.claim(ctx, second.Token())))
 	// Output:
 	// the lock is broken: <nil>
 	// first writes: a later holder has taken over
