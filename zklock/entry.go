@@ -28,6 +28,7 @@ type entry struct {
 	nodes    []owned
 	flying   *job       // a write whose outcome has not been taken yet
 	doubtful bool       // a reply was lost, so nodes may be wrong
+	haunted  bool       // a create whose reply was lost may yet take effect
 	listings []*listing // those that came behind the last write, until they are used
 	litter   []string   // parents to remove on leaving
 	term     int64
@@ -71,6 +72,7 @@ func (e *entry) Leave(ctx context.Context, next driver.Entry) error {
 	if err != nil {
 		return translate(err)
 	}
+	e.bury()
 	e.session.reserved.Add(int64(-e.reserved))
 	e.reserved = 0
 	if e.watcher != nil {

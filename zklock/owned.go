@@ -49,6 +49,7 @@ func (e *entry) land(ctx context.Context) error {
 		return err
 	}
 	e.flying, e.doubtful = nil, errors.Is(j.err, zk.ErrConnection)
+	e.haunted = e.haunted || e.doubtful && j.owner == e
 	if j.err != nil {
 		return nil
 	}
@@ -76,7 +77,9 @@ func (e *entry) settle(ctx context.Context) error {
 	if err == nil {
 		err = e.identify(ctx, paths)
 	}
-	e.doubtful = err != nil
+	if e.doubtful = err != nil; err == nil && len(e.nodes) == 0 {
+		e.bury()
+	}
 	return err
 }
 

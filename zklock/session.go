@@ -21,16 +21,22 @@ type session struct {
 	batcher  *batcher
 	entries  atomic.Uint32 // how many have been made
 	reserved atomic.Int64  // of sessionBudget
+	ghosts   ghosts
 }
 
 func (s *session) Timeout() time.Duration { return s.zk.Timeout() }
 func (s *session) Expiry() time.Time      { return s.zk.Expiry() }
 
 func (s *session) Renew(ctx context.Context) error {
+	renew := s.zk.Renew
 	if s.reserved.Load() == 0 {
-		return translate(s.zk.Sync(ctx))
+		renew = s.zk.Sync
 	}
-	return translate(s.zk.Renew(ctx))
+	if err := renew(ctx); err != nil {
+		return translate(err)
+	}
+	s.ghosts.sweep(ctx, s.Timeout()/2)
+	return nil
 }
 
 func (s *session) Close(ctx context.Context) error {
@@ -39,7 +45,9 @@ func (s *session) Close(ctx context.Context) error {
 	return translate(err)
 }
 
-func (s *session) NewEntry(request driver.Request) driver.Entry {
+func (s *session) NewEntry(request driver.Request) driver.Entry { return s.newEntry(request) }
+
+func (s *session) newEntry(request driver.Request) *entry {
 	e := &entry{session: s, request: request, path: s.path(request.Name)}
 	e.id = fmt.Sprintf("%s%016x%08x", idMagic, uint64(s.zk.ID()), s.entries.Add(1))
 	switch {

@@ -4,8 +4,12 @@
 // ended, so no request ever runs in a session that its caller did not mean. Calls are pipelined and
 // answered in order. Nothing is sent twice: when a connection breaks, its calls fail with
 // [ErrConnection]. Every connection begins with a committed write, so a read on it sees each
-// earlier write of the session that will ever take effect. That is how a caller learns the fate of
-// a write whose reply was lost.
+// earlier write of the session that has taken effect. That is how a caller learns the fate of a
+// write whose reply was lost.
+//
+// The leader refuses a write that comes later from a server that the session has left, with one
+// exception. If an abandoned attempt to reconnect is held up in the same server, the leader may take
+// that first, give the session back to the server, and accept the write.
 //
 // A session sends nothing of its own accord, and reconnects only while a call is waiting. Its
 // owner keeps it alive with [Session.Renew] or [Session.Sync].
