@@ -137,22 +137,26 @@ func withSession(lockURL string, session time.Duration) string {
 	return base + "?" + query.Encode()
 }
 
-// leftovers waits for the back end to hold nothing, and reports what stays.
+// leftovers waits for the back end to hold nothing, and reports what stays. Call it while the nodes
+// are idle but connected, as the end of a session would hide a leak.
 func (b *backEnd) leftovers(ctx context.Context) error {
-	return eventually(func() error {
-		locker, err := lockurl.Open(ctx, b.direct(), nil)
-		if err != nil {
-			return err
-		}
-		entries, err := locker.List(ctx, "")
-		if len(entries) > 0 {
-			err = fmt.Errorf("entries are left: %+v", entries)
-		}
-		if err := errors.Join(err, locker.Close()); err != nil || b.residue == nil {
-			return err
-		}
-		return b.residue(ctx)
-	})
+	return eventually(func() error { return b.holdings(ctx) })
+}
+
+// holdings describes what is on the back end, as an error, unless that is nothing.
+func (b *backEnd) holdings(ctx context.Context) error {
+	locker, err := lockurl.Open(ctx, withSession(b.direct(), session), nil)
+	if err != nil {
+		return err
+	}
+	entries, err := locker.List(ctx, "")
+	for _, entry := range entries {
+		err = errors.Join(err, fmt.Errorf("an entry is left: %+v", entry))
+	}
+	if err = errors.Join(err, locker.Close()); b.residue != nil {
+		err = errors.Join(err, b.residue(ctx))
+	}
+	return err
 }
 
 // cluster is three servers with a leader.

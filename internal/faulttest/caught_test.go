@@ -48,7 +48,9 @@ func TestCatchesALockThatTrustsPings(t *testing.T) {
 	time.Sleep(session / 4)
 	e.Heal()
 
-	history, err := r.finish([]*node{holder, rival})
+	clients := []*node{holder, rival}
+	must(t, r.drain(clients))
+	history, err := r.history(clients)
 	must(t, err)
 	if err := lockcheck.Check(history); !errors.Is(err, lockcheck.ErrOverlap) {
 		t.Fatalf("got %v, want an overlap", err)
@@ -77,7 +79,7 @@ func sellWithoutExclusion(r *round, run program) error {
 	for _, s := range fleet {
 		s.store[0].Delay(10 * time.Millisecond)
 	}
-	shelves := r.shop(fleet, func() { time.Sleep(2 * session) })
+	shelves := r.shop("s", fleet, func() { time.Sleep(2 * session) })
 	fleet[0].store[0].Heal()
 	_, err := r.checkShelves(fleet, shelves)
 	return err

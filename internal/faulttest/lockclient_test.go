@@ -20,10 +20,10 @@ import (
 )
 
 // The files by which a client and the test signal to each other, in the client's directory.
-const finishFile, idleFile = "finish", "idle"
+const drainFile, idleFile = "drain", "idle"
 
-// lockClient contends for locks of every kind, and records what it gets. When told to finish, each
-// worker ends its wait and gets one more grant; the client then stays connected, and idle.
+// lockClient contends for locks of every kind, and records what it gets. When told to drain, each
+// worker ends its wait and gets one more grant; the client then stays connected, and idle, until resumed.
 var lockClient = testenv.Role{Name: "lock client", Run: func(args []string) error {
 	return runClient(args, func(ctx context.Context, url string) (*holdfast.Locker, error) {
 		return lockurl.Open(ctx, url, &holdfast.Options{Logger: slog.Default()})
@@ -58,23 +58,26 @@ func runClient(args []string, open opener, jobs []job) error {
 		return err
 	}
 
-	busy, finish := context.WithCancel(context.Background())
-	var workers sync.WaitGroup
-	d := newDice(seed)
-	for _, job := range jobs {
-		w := &worker{locker: locker, history: history, dice: d.fork(), busy: busy}
-		workers.Go(func() { w.run(job) })
+	for d := newDice(seed); ; awaitFile(drainFile, false) {
+		busy, drain := context.WithCancel(context.Background())
+		var workers sync.WaitGroup
+		for _, job := range jobs {
+			w := &worker{locker: locker, history: history, dice: d.fork(), busy: busy}
+			workers.Go(func() { w.run(job) })
+		}
+		awaitFile(drainFile, true)
+		drain()
+		workers.Wait()
+		if err := os.WriteFile(idleFile, nil, 0o600); err != nil {
+			return err
+		}
 	}
-	for !exists(finishFile) {
+}
+
+func awaitFile(file string, present bool) {
+	for exists(file) != present {
 		time.Sleep(100 * time.Millisecond)
 	}
-	finish()
-	workers.Wait()
-	if err := os.WriteFile(idleFile, nil, 0o600); err != nil {
-		return err
-	}
-	time.Sleep(time.Hour)
-	return nil
 }
 
 func exists(file string) bool {

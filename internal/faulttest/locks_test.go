@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/holdfast-go/holdfast/internal/faulttest/lockcheck"
 	"github.com/holdfast-go/holdfast/internal/servers"
@@ -29,13 +28,13 @@ func TestLocksUnderFaults(t *testing.T) {
 	for _, b := range lockBackEnds {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			lockRound(newRound(t, *seed), b.start(t), 4*session)
+			lockRound(newRound(t, *seed), b.start(t), shortPlan)
 		})
 	}
 }
 
-// lockRound runs four clients under faults for at least the given time, and judges them.
-func lockRound(r *round, b *backEnd, least time.Duration) (grants, losses int) {
+// lockRound runs four clients under faults, and judges them.
+func lockRound(r *round, b *backEnd, p plan) (grants, losses int) {
 	var clients []*node
 	var lanes []lane
 	for i := range 4 {
@@ -45,9 +44,16 @@ func lockRound(r *round, b *backEnd, least time.Duration) (grants, losses int) {
 		faults := append(links.faults("lock link"), client.frozen(), client.frozen(), client.killed(r))
 		lanes = append(lanes, lane{client.name, faults, func() int64 { return roughGrants(client) }})
 	}
-	r.nemesis(least, []lane{b.lane}, lanes)
-
-	history, err := r.finish(clients)
+	for _, episode := range r.episodes(p, []lane{b.lane}, lanes) {
+		r.resume(clients)
+		episode()
+		if err := errors.Join(r.drain(clients), b.leftovers(r.Context())); err != nil {
+			r.Error(err)
+			r.postMortem(b)
+			break
+		}
+	}
+	history, err := r.history(clients)
 	for _, lease := range history.Leases {
 		if grants++; lease.Lost {
 			losses++
@@ -56,9 +62,6 @@ func lockRound(r *round, b *backEnd, least time.Duration) (grants, losses int) {
 	r.Logf("%d faults, %d grants, %d of them lost", r.faultCount(), grants, losses)
 	if losses == 0 && b.addrs != nil {
 		r.Error("no fault cost a holder its lock, so the round proves nothing")
-	}
-	if err == nil {
-		err = b.leftovers(r.Context()) // while the clients' sessions live, and would keep a leak
 	}
 	r.judge(errors.Join(lockcheck.Check(history), err))
 	return grants, losses
@@ -73,10 +76,10 @@ func (r *round) startClient(name string, role testenv.Role, url string) *node {
 	})
 }
 
-// finish requires every waiter to be served now that the faults are over, and gathers the history.
-func (r *round) finish(clients []*node) (history lockcheck.History, problems error) {
+// drain requires every waiter to be served, now that the faults are over.
+func (r *round) drain(clients []*node) (problems error) {
 	for _, client := range clients {
-		must(r.T, os.WriteFile(filepath.Join(client.Dir, finishFile), nil, 0o600))
+		must(r.T, os.WriteFile(filepath.Join(client.Dir, drainFile), nil, 0o600))
 	}
 	problems = eventually(func() error {
 		if i := slices.IndexFunc(clients, func(c *node) bool { return !exists(filepath.Join(c.Dir, idleFile)) }); i >= 0 {
@@ -85,7 +88,20 @@ func (r *round) finish(clients []*node) (history lockcheck.History, problems err
 		return nil
 	})
 	for _, client := range clients {
-		problems = errors.Join(problems, client.running(), readHistory(client, &history))
+		problems = errors.Join(problems, client.running())
+	}
+	return problems
+}
+
+func (r *round) resume(clients []*node) {
+	for _, client := range clients {
+		must(r.T, errors.Join(os.RemoveAll(filepath.Join(client.Dir, drainFile)), os.RemoveAll(filepath.Join(client.Dir, idleFile))))
+	}
+}
+
+func (r *round) history(clients []*node) (history lockcheck.History, problems error) {
+	for _, client := range clients {
+		problems = errors.Join(problems, readHistory(client, &history))
 	}
 	for _, lease := range history.Leases {
 		r.note(lease.From, "%s", lease)

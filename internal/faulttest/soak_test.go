@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 )
 
 // tally adds up the rounds of a soak.
@@ -24,18 +23,18 @@ func TestSoak(t *testing.T) {
 	if *soak == 0 {
 		t.Skip("needs -soak, the number of faults")
 	}
-	const least = 30 * time.Second
+	long := plan{episodes: 6, least: 3 * session}
 	total := &tally{byBackEnd: map[string]int{}, byKind: map[string]int{}}
 	var locks, stock []soakRound
 	for _, b := range lockBackEnds {
 		locks = append(locks, soakRound{"locks on " + b.name, func(r *round) (grants, losses, answers int) {
-			grants, losses = lockRound(r, b.start(r.T), least)
+			grants, losses = lockRound(r, b.start(r.T), long)
 			return grants, losses, 0
 		}})
 	}
 	for _, b := range stockBackEnds {
 		stock = append(stock, soakRound{"stock on " + b.name, func(r *round) (grants, losses, answers int) {
-			return 0, 0, stockRound(r, b.locks, b.store, least)
+			return 0, 0, stockRound(r, b.locks, b.store, long)
 		}})
 	}
 	others := slices.Concat(locks[1:], stock[1:])

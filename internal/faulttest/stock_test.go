@@ -31,13 +31,13 @@ func TestStockUnderFaults(t *testing.T) {
 	for _, b := range stockBackEnds {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
-			stockRound(newRound(t, *seed), b.locks, b.store, 4*session)
+			stockRound(newRound(t, *seed), b.locks, b.store, shortPlan)
 		})
 	}
 }
 
-// stockRound runs three servers and their buyers under faults for at least the given time, and judges them.
-func stockRound(r *round, startLocks, startStore starter, least time.Duration) (answers int) {
+// stockRound runs three servers and their buyers under faults, and judges them.
+func stockRound(r *round, startLocks, startStore starter, p plan) (answers int) {
 	locks := startLocks(r.T)
 	store, backEnds := locks, []lane{locks.lane}
 	if startStore != nil {
@@ -49,15 +49,23 @@ func stockRound(r *round, startLocks, startStore starter, least time.Duration) (
 	for _, s := range fleet {
 		lanes = append(lanes, s.lane(r))
 	}
-	shelves := r.shop(fleet, func() { r.nemesis(least, backEnds, lanes) })
+	var shelves []*shelf
+	for i, episode := range r.episodes(p, backEnds, lanes) {
+		shelves = append(shelves, r.shop(fmt.Sprint("e", i), fleet, episode)...)
+		if err := locks.leftovers(r.Context()); err != nil || r.Failed() {
+			r.postMortem(locks)
+			r.judge(err)
+			return 0
+		}
+	}
 	answers, err := r.checkShelves(fleet, shelves)
 	r.Logf("%d faults, %d answers on %d shelves", r.faultCount(), answers, len(shelves))
-	r.judge(errors.Join(err, locks.leftovers(r.Context())))
+	r.judge(err)
 	return answers
 }
 
 // shop keeps buyers busy at five shelves at a time, while meanwhile runs.
-func (r *round) shop(fleet []*stockServer, meanwhile func()) (shelves []*shelf) {
+func (r *round) shop(name string, fleet []*stockServer, meanwhile func()) (shelves []*shelf) {
 	open, closeShop := context.WithCancel(r.Context())
 	var aisles sync.WaitGroup
 	filled := make([][]*shelf, 5)
@@ -65,7 +73,7 @@ func (r *round) shop(fleet []*stockServer, meanwhile func()) (shelves []*shelf) 
 		d := r.fork()
 		aisles.Go(func() {
 			for open.Err() == nil {
-				s := &shelf{Shelf: stockcheck.Shelf{Name: fmt.Sprintf("s%d.%d", aisle, len(filled[aisle]))}}
+				s := &shelf{Shelf: stockcheck.Shelf{Name: fmt.Sprintf("%s.%d.%d", name, aisle, len(filled[aisle]))}}
 				filled[aisle] = append(filled[aisle], s)
 				r.sell(open, fleet, s, d)
 			}
