@@ -4,8 +4,9 @@
 // As with flock(1), a lock is freed the moment that its holder's process dies, and not while it
 // lives, even frozen. Waiters are served in order, and tokens rise across restarts and power cuts.
 //
-// The directory must be on a local file system that has hard links, so not NFS, SMB or FAT. Its
-// files are made with the process's umask, and everyone who shares it must be able to write them.
+// The directory must be on a local file system that has hard links, so not NFS, SMB or FAT. The
+// locks' files are all in its subdirectory .holdfast. They are made with the process's umask, and
+// everyone who shares them must be able to write them.
 package filelock
 
 import (
@@ -37,7 +38,7 @@ func Open(ctx context.Context, url string, opts *Options) (*holdfast.Locker, err
 		return nil, err
 	}
 	if u.HasHost() || u.User != "" || u.Path == "" {
-		return nil, fmt.Errorf("%w: lock URL: it must be file:// and an absolute path, as in file:///var/lib/locks", holdfast.ErrInvalid)
+		return nil, urlopt.Invalid("it must be file:// and an absolute path, as in file:///var/lib/locks")
 	}
 	session, err := u.Session(0)
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 // ringTime is the longest that a frozen process can delay one that wakes it.
 const ringTime = 100 * time.Millisecond
 
-// bell carries wake-ups between sessions, over Unix sockets. A connection that ends also tells of
-// its peer's death. All of it is only a hint: the journal and the file locks decide.
+// bell carries wake-ups between sessions, over Unix sockets. A connection that ends without a
+// goodbye tells of its peer's death. All of it is only a hint: the journal and the file locks decide.
 type bell struct {
 	presence presence
 	listener net.Listener // nil if no socket could be made
@@ -34,6 +34,7 @@ func newBell(p presence, id string) *bell {
 	b.ctx, b.cancel = context.WithCancel(context.Background())
 	for _, path := range p.sockets(id) {
 		if listener, err := net.Listen("unix", path); err == nil {
+			inherit(path)
 			b.listener = listener
 			b.workers.Go(b.accept)
 			break
@@ -55,7 +56,10 @@ func (b *bell) accept() {
 
 func (b *bell) serve(conn net.Conn) {
 	defer conn.Close()
-	defer context.AfterFunc(b.ctx, func() { _ = conn.Close() })()
+	defer context.AfterFunc(b.ctx, func() {
+		_, _ = conn.Write([]byte{recordMark}) // the goodbye
+		_ = conn.Close()
+	})()
 	for names := bufio.NewReaderSize(conn, 1024); ; {
 		name, err := names.ReadSlice(recordMark)
 		if err != nil {
@@ -118,11 +122,14 @@ func (b *bell) connect(id string) net.Conn {
 
 func (b *bell) watch(id string, conn net.Conn) {
 	defer context.AfterFunc(b.ctx, func() { _ = conn.Close() })()
-	_, _ = io.ReadFull(conn, make([]byte, 1)) // the peer never writes
+	_, err := io.ReadFull(conn, make([]byte, 1))
 	_ = conn.Close()
 	b.mu.Lock()
 	delete(b.peers, id)
 	b.mu.Unlock()
+	if err == nil {
+		return // a session that closes has woken those who are next, and the rest can sleep on
+	}
 	// A dying process may close its socket a moment before its lock.
 	for delay := time.Millisecond; delay < time.Second; delay *= 2 {
 		if alive, _ := b.presence.alive(id); !alive || !b.pause(delay) {

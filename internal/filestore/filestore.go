@@ -14,17 +14,21 @@
 package filestore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
+	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/queued"
 )
 
@@ -34,6 +38,9 @@ const (
 	// The umask decides who may share the directory.
 	fileMode = 0o666
 	dirMode  = 0o777
+	// home has all of a store's files. It keeps a sweep from the user's own, and however many of
+	// those there are, it stays small enough to be listed at one instant.
+	home = ".holdfast"
 )
 
 // Store is a [queued.Store] in a directory.
@@ -48,10 +55,10 @@ type Store struct {
 func (s Store) Open(context.Context) (queued.Conn, queued.Info, error) {
 	c := &session{
 		id:       strings.ToLower(rand.Text()[:idLength]),
-		presence: presence(filepath.Join(s.Dir, "sessions")),
-		journal:  journal{dir: s.Dir},
+		presence: presence(filepath.Join(s.Dir, home, "sessions")),
+		journal:  journal{dir: filepath.Join(s.Dir, home)},
 	}
-	err := os.MkdirAll(string(c.presence), dirMode)
+	err := cmp.Or(os.MkdirAll(s.Dir, dirMode), makeDir(c.journal.dir), makeDir(string(c.presence)))
 	if err == nil {
 		c.lock, err = c.presence.enter(c.id)
 	}
@@ -62,13 +69,33 @@ func (s Store) Open(context.Context) (queued.Conn, queued.Info, error) {
 		}
 	}
 	if err != nil {
-		return nil, queued.Info{}, fmt.Errorf("open lock directory: %w", err)
+		return nil, queued.Info{}, fmt.Errorf("open lock directory: %w", classify(err))
 	}
 	return c, queued.Info{ID: c.id, Timeout: s.Timeout, MaxBatch: maxBatch}, nil
 }
 
 // Close implements [queued.Store].
 func (Store) Close() error { return nil }
+
+func makeDir(path string) error {
+	err := os.Mkdir(path, dirMode)
+	if err == nil {
+		inherit(path)
+	} else if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+// shortages are the failures that may pass.
+var shortages = []syscall.Errno{syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM, syscall.ENOLCK, syscall.ENOSPC, syscall.EDQUOT}
+
+func classify(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && slices.Contains(shortages, errno) {
+		return fmt.Errorf("%w: %w", driver.ErrUnavailable, err)
+	}
+	return err
+}
 
 func (c *session) join() error {
 	j := &c.journal

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -34,9 +35,15 @@ func add(t *testing.T, c *session) []queued.Row {
 
 // aheadOfTheClock returns a directory in which the clock cannot be what makes terms rise.
 func aheadOfTheClock(t *testing.T) string {
-	j := journal{dir: t.TempDir()}
-	testenv.Check(t, j.publish(maxClock, nil))
-	return j.dir
+	return withJournal(t, maxClock, nil)
+}
+
+func withJournal(t *testing.T, ceiling int64, content []byte) (dir string) {
+	dir = t.TempDir()
+	j := journal{dir: filepath.Join(dir, home)}
+	testenv.Check(t, makeDir(j.dir))
+	testenv.Check(t, j.publish(ceiling, content))
+	return dir
 }
 
 func TestTermsRiseWhateverAPowerCutLeavesInTheJournal(t *testing.T) {
@@ -98,8 +105,7 @@ func TestAJournalThatIsPublishedLateIsNotUsed(t *testing.T) {
 }
 
 func TestAJournalThatRunsOutOfTermsIsReplaced(t *testing.T) {
-	j := journal{dir: aheadOfTheClock(t)}
-	c := open(t, j.dir)
+	c := open(t, aheadOfTheClock(t))
 	ceiling := c.journal.unused.ceiling + 2
 	_, err := c.journal.commit(kindSeal, formatInt(ceiling-2), formatInt(ceiling))
 	testenv.Check(t, err)
@@ -111,9 +117,42 @@ func TestAJournalThatRunsOutOfTermsIsReplaced(t *testing.T) {
 }
 
 func TestAnotherFormatIsRefused(t *testing.T) {
-	j := journal{dir: t.TempDir()}
-	testenv.Check(t, j.publish(1, appendRecord(nil, kindHeader, "2", "0")))
-	if _, _, err := (Store{Dir: j.dir}).Open(t.Context()); err == nil || !strings.Contains(err.Error(), "format") {
+	dir := withJournal(t, 1, appendRecord(nil, kindHeader, "2", "0"))
+	if _, _, err := (Store{Dir: dir}).Open(t.Context()); err == nil || !strings.Contains(err.Error(), "format") {
 		t.Errorf("got %v, want an error about the format", err)
+	}
+}
+
+func TestTheUsersOwnFilesAreLeftAlone(t *testing.T) {
+	dir, names := t.TempDir(), []string{"journal-2024.md", "journal-20240101", "sessions"}
+	for _, name := range names {
+		testenv.Check(t, os.WriteFile(filepath.Join(dir, name), []byte("mine"), 0o600))
+	}
+	add(t, open(t, dir))
+	for _, name := range names {
+		if content, err := os.ReadFile(filepath.Join(dir, name)); string(content) != "mine" {
+			t.Errorf("%s has %q, with error %v", name, content, err)
+		}
+	}
+}
+
+// Otherwise each of a crowd of short-lived processes would wake all the others.
+func TestASessionThatClosesDoesNotWakeItsWatchers(t *testing.T) {
+	dir := t.TempDir()
+	leaver, watcher := open(t, dir), open(t, dir)
+	listen := func(c *session) <-chan string {
+		wakes := make(chan string, 8)
+		go func() { _ = c.Listen(t.Context(), func(name string) { wakes <- name }) }()
+		<-wakes
+		return wakes
+	}
+	rung, woken := listen(leaver), listen(watcher)
+	watcher.bell.ring([]queued.Wake{{Session: leaver.id, Name: "a"}})
+	<-rung
+	testenv.Check(t, leaver.End(t.Context()))
+	select {
+	case <-woken:
+		t.Error("the watcher was woken")
+	case <-time.After(200 * time.Millisecond):
 	}
 }

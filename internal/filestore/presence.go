@@ -35,6 +35,7 @@ func (p presence) enter(id string) (*flock.Flock, error) {
 	if err == nil && !locked {
 		err = fmt.Errorf("another program has locked %s", lock.Path())
 	}
+	inherit(lock.Path())
 	return lock, err
 }
 

@@ -73,6 +73,7 @@ func (j *journal) publish(ceiling int64, content []byte) error {
 	if err := os.WriteFile(draft, content, fileMode); err != nil {
 		return err
 	}
+	inherit(draft)
 	// Unlike a rename, a link never replaces. The draft is missing if a quicker process swept it.
 	if err := os.Link(draft, j.path(ceiling)); !errors.Is(err, fs.ErrExist) && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -99,7 +100,7 @@ func (j *journal) load(ceiling int64) error {
 	return err
 }
 
-// newest returns the highest ceiling, or -1. The directory is small enough to be read at one instant.
+// newest returns the highest ceiling, or -1.
 func (j *journal) newest() (int64, error) {
 	files, err := os.ReadDir(j.dir)
 	newest := int64(-1)

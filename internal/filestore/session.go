@@ -53,7 +53,7 @@ func (c *session) use(work func(j *journal) error) error {
 	if err == nil && c.journal.sessions[c.id] == nil {
 		return driver.ErrExpired
 	}
-	return err
+	return classify(err)
 }
 
 // Renew notices files that were deleted under the session, and tidies a journal that is quiet.
@@ -63,7 +63,7 @@ func (c *session) Renew(context.Context) error {
 		touchErr := os.Chtimes(c.lock.Path(), now, now)
 		info, statErr := os.Stat(file.Name())
 		err := errors.Join(touchErr, j.catchUp())
-		if j.file == file { // or else it was right to be missing
+		if j.file == file && !j.sealed() { // or else it was right to be missing
 			err = errors.Join(err, statErr)
 		}
 		quiet := j.file == file && j.offset == c.renewed
