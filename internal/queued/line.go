@@ -155,7 +155,7 @@ func (l *line) review(head Head, held int, paused bool) {
 		switch {
 		case i == len(head.Rows) && head.More:
 			return
-		case i == len(head.Rows) || head.Rows[i].ID != e.id:
+		case i == len(head.Rows) || head.Rows[i].ID != e.id || head.Rows[i].Term != e.term:
 			e.unlink()
 			e.fail(driver.ErrGone)
 		default:

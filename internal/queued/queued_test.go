@@ -196,13 +196,15 @@ func TestARefusedLimitAdmitsNobody(t *testing.T) {
 	})
 }
 
+func pause(ctx context.Context, batch queued.Batch, apply applyFunc) (queued.Result, error) {
+	result, err := apply(ctx, batch)
+	result.Paused = true
+	return result, err
+}
+
 func TestAPausedStoreGrantsNothing(t *testing.T) {
 	inBubble(t, func(s *spy) {
-		s.misbehave(func(ctx context.Context, batch queued.Batch, apply applyFunc) (queued.Result, error) {
-			result, err := apply(ctx, batch)
-			result.Paused = true
-			return result, err
-		})
+		s.misbehave(pause)
 		waiter := s.queue(shared)
 		try := s.connect().NewEntry(driver.Request{Name: "a", Claim: shared, Try: true})
 		if _, err := try.Join(s.Context()); !errors.Is(err, driver.ErrUnavailable) {
@@ -216,5 +218,26 @@ func TestAPausedStoreGrantsNothing(t *testing.T) {
 			s.Errorf("after the pause the try was not granted: %v", err)
 		}
 		s.within(timeout/10+roundTrip, waiter)
+	})
+}
+
+func TestAnEntryThatWasBrokenDuringAPauseDoesNotHoldOnItsOldTerm(t *testing.T) {
+	inBubble(t, func(s *spy) {
+		s.misbehave(pause)
+		try := s.connect().NewEntry(driver.Request{Name: "a", Claim: exclusive, Try: true})
+		if _, err := try.Join(s.Context()); !errors.Is(err, driver.ErrUnavailable) {
+			s.Fatalf("got %v, want ErrUnavailable", err)
+		}
+		s.misbehave(nil)
+		other := s.connect()
+		records, err := other.List(s.Context(), "a")
+		s.ok(err)
+		s.ok(other.Break(s.Context(), records[0]))
+		s.ok(s.join(other, exclusive, true).Leave(s.Context(), nil))
+		if granted, err := try.Join(s.Context()); granted || !errors.Is(err, driver.ErrGone) {
+			s.Errorf("Join gave %v, %v; want ErrGone", granted, err)
+		}
+		s.ok(try.Leave(s.Context(), nil))
+		s.join(other, exclusive, true)
 	})
 }
