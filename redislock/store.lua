@@ -72,7 +72,7 @@ if op == 'open' or op == 'renew' then
     return redis.error_reply('ERR Redis may evict a lock that is held: set maxmemory-policy to noeviction, not ' .. policy)
   end
 end
-if op == 'open' then
+if op == 'open' and call('EXISTS', own) == 0 then -- a client that retries can deliver it twice
   call('HSET', own, 'timeout', timeout, 'batch', 0)
 end
 
