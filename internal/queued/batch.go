@@ -101,7 +101,7 @@ func (s *session) run(ctx context.Context) {
 func (s *session) pending() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.ready) > 0 || len(s.wakes) > 0
+	return len(s.ready) > 0 || len(s.due) > 0 || len(s.wakes) > 0
 }
 
 func (s *session) sendNext(ctx context.Context) error {
@@ -118,20 +118,27 @@ func (s *session) sendNext(ctx context.Context) error {
 	return err
 }
 
-// take fills a batch from the lines that have waited longest.
+// take fills a batch from the lines that have waited longest. Ready lines and routine reads are each
+// sure of half the room, so that thousands of held locks delay no call, and a busy session still polls.
 func (s *session) take() (parts []part, wakes []Wake) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	room := s.info.MaxBatch
-	for len(s.ready) > 0 && room >= 2 {
-		l := s.ready[0]
-		s.ready[0] = nil
-		s.ready = s.ready[1:]
-		l.ready = false
+	reserved := min(len(s.due), s.info.MaxBatch/2-1)
+	room := s.info.MaxBatch - reserved
+	add := func(l *line) {
+		l.ready, l.due = false, false
 		p, used := l.take(room)
 		p.sending()
 		parts = append(parts, p)
 		room -= max(used, 1)
+	}
+	for len(s.ready) > 0 && room >= 2 {
+		add(shift(&s.ready))
+	}
+	for room += reserved; len(s.due) > 0 && room > 0; {
+		if l := shift(&s.due); l.due {
+			add(l)
+		}
 	}
 	for _, p := range parts {
 		if len(p.line.calls) > 0 {
@@ -141,6 +148,13 @@ func (s *session) take() (parts []part, wakes []Wake) {
 	n := min(len(s.wakes), s.info.MaxBatch)
 	wakes, s.wakes = s.wakes[:n:n], s.wakes[n:]
 	return parts, wakes
+}
+
+// shift removes the first item, and does not keep it in memory.
+func shift[T any](queue *[]*T) *T {
+	first := (*queue)[0]
+	(*queue)[0], *queue = nil, (*queue)[1:]
+	return first
 }
 
 // send makes the round trip and gives every caller its outcome.

@@ -191,18 +191,11 @@ func (e *entry) seen(front, paused, revoked bool) {
 	e.paused = front && paused && !e.held
 	if held && !e.held || revoked && !e.revoked {
 		e.held, e.revoked = e.held || held, e.revoked || revoked
-		e.signal()
+		signal(e.news)
 	}
 }
 
 func (e *entry) fail(err error) {
 	e.err = err
-	e.signal()
-}
-
-func (e *entry) signal() {
-	select {
-	case e.news <- struct{}{}:
-	default:
-	}
+	signal(e.news)
 }

@@ -27,6 +27,7 @@ type line struct {
 
 	calls []*call // not yet in a batch
 	ready bool    // in session.ready
+	due   bool    // in session.due, and not ready
 
 	entries list.List // of *entry: those known to be queued, in order of term
 	head    []Row     // as last read
@@ -40,16 +41,21 @@ type line struct {
 	delay   time.Duration // until the next poll
 }
 
+// markReady asks for a place in the next batch.
 func (l *line) markReady() {
-	if l.ready {
-		return
+	if s := l.session; !l.ready {
+		l.ready, l.due = true, false
+		s.ready = append(s.ready, l)
+		signal(s.kick)
 	}
-	l.ready = true
-	s := l.session
-	s.ready = append(s.ready, l)
-	select {
-	case s.kick <- struct{}{}:
-	default:
+}
+
+// markDue asks for a routine read, which makes way for lines that are ready.
+func (l *line) markDue() {
+	if s := l.session; !l.ready && !l.due {
+		l.due = true
+		s.due = append(s.due, l)
+		signal(s.kick)
 	}
 }
 
@@ -70,8 +76,7 @@ func (l *line) take(room int) (p part, used int) {
 			}
 			p.calls, p.window = append(p.calls, c), max(p.window, c.window)
 		}
-		l.calls[0] = nil
-		l.calls = l.calls[1:]
+		shift(&l.calls)
 	}
 	if l.freed != "" {
 		// Those known to be next are woken by the same write. Any others are woken after it.
@@ -190,5 +195,6 @@ func (l *line) rest() {
 		return
 	}
 	l.stopTimer()
+	l.due = false
 	delete(l.session.lines, l.name)
 }

@@ -241,3 +241,26 @@ func TestAnEntryThatWasBrokenDuringAPauseDoesNotHoldOnItsOldTerm(t *testing.T) {
 		s.join(other, exclusive, true)
 	})
 }
+
+func TestThousandsOfHeldLocksDelayNoCall(t *testing.T) {
+	inBubble(t, func(s *spy) {
+		s.noWakes = true
+		session := s.connect()
+		for i := range 2000 {
+			go func() {
+				entry := session.NewEntry(driver.Request{Name: strconv.Itoa(i), Claim: exclusive})
+				if _, err := entry.Join(s.Context()); err == nil {
+					_ = entry.Watch(s.Context())
+				}
+			}()
+		}
+		time.Sleep(time.Second)
+		for range 150 {
+			start := time.Now()
+			s.ok(s.join(session, exclusive, true).Leave(s.Context(), nil))
+			if took := time.Since(start); took > 4*roundTrip {
+				s.Fatalf("a join and a leave took %v", took)
+			}
+		}
+	})
+}

@@ -49,6 +49,7 @@ type session struct {
 	mu        sync.Mutex // guards what follows, and every line, entry and call
 	lines     map[string]*line
 	ready     []*line // lines that need a batch, oldest first
+	due       []*line // lines that need a routine read, unless they have had one since
 	wakes     []Wake  // not yet sent
 	listener  bool    // listen has been started
 	listening bool    // wake-ups are arriving
@@ -133,5 +134,13 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// signal leaves word in a channel that has room for one.
+func signal(news chan<- struct{}) {
+	select {
+	case news <- struct{}{}:
+	default:
 	}
 }

@@ -31,7 +31,7 @@ type Info struct {
 	// ID is never used for another session. It is short, and has only letters and digits.
 	ID      string
 	Timeout time.Duration
-	// MaxBatch, at least 2, bounds each of a batch's three lists.
+	// MaxBatch, at least 4, bounds each of a batch's three lists.
 	MaxBatch int
 }
 

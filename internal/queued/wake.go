@@ -79,7 +79,7 @@ func (s *session) woken(name string) {
 func (s *session) readAll() {
 	if s.alive.Err() == nil {
 		for _, l := range s.lines {
-			l.markReady()
+			l.markDue()
 		}
 	}
 }
@@ -113,9 +113,18 @@ func (l *line) schedule() {
 	// Lines with the same period fall due together, and so share a batch.
 	wait := period - time.Since(s.opened)%period
 	if l.timer == nil {
-		l.timer = time.AfterFunc(wait, func() { s.woken(l.name) })
+		l.timer = time.AfterFunc(wait, l.poll)
 	} else {
 		l.timer.Reset(wait)
+	}
+}
+
+func (l *line) poll() {
+	s := l.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.lines[l.name] == l {
+		l.markDue()
 	}
 }
 
