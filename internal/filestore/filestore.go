@@ -20,7 +20,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,10 +101,10 @@ func (c *session) join() error {
 	if err := j.follow(); err != nil {
 		return err
 	}
-	if _, err := c.reap(slices.Collect(maps.Keys(j.sessions))); err != nil {
+	if _, err := c.reap(j.table.Sessions()); err != nil {
 		return err
 	}
-	if len(j.sessions) == 0 {
+	if len(j.table.Sessions()) == 0 {
 		if err := j.rotate(); err != nil {
 			return err
 		}

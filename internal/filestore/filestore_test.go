@@ -78,7 +78,7 @@ func TestOthersFinishARotationThatStoppedAtTheSeal(t *testing.T) {
 	dir := t.TempDir()
 	a, b := open(t, dir), open(t, dir)
 	add(t, a)
-	ceiling := a.journal.unused.ceiling
+	ceiling := a.journal.ceiling
 	_, err := a.journal.file.Write(appendRecord(nil, kindSeal, formatInt(ceiling), formatInt(ceiling+minBlock)))
 	testenv.Check(t, err)
 	add(t, b)
@@ -106,12 +106,12 @@ func TestAJournalThatIsPublishedLateIsNotUsed(t *testing.T) {
 
 func TestAJournalThatRunsOutOfTermsIsReplaced(t *testing.T) {
 	c := open(t, aheadOfTheClock(t))
-	ceiling := c.journal.unused.ceiling + 2
+	ceiling := c.journal.ceiling + 2
 	_, err := c.journal.commit(kindSeal, formatInt(ceiling-2), formatInt(ceiling))
 	testenv.Check(t, err)
 	for i := range 4 {
-		if term := add(t, c)[i].Term; term != ceiling-1+int64(i) || term > c.journal.unused.ceiling {
-			t.Errorf("row %d has term %d, in a journal that reserves up to %d", i, term, c.journal.unused.ceiling)
+		if term := add(t, c)[i].Term; term != ceiling-1+int64(i) || term > c.journal.ceiling {
+			t.Errorf("row %d has term %d, in a journal that reserves up to %d", i, term, c.journal.ceiling)
 		}
 	}
 }

@@ -27,12 +27,13 @@ func (j *journal) path(ceiling int64) string {
 
 // rotate moves every process on to a new journal, with new terms and none of the history.
 func (j *journal) rotate() error {
-	floor := j.unused.ceiling
+	floor := j.ceiling
 	// With the clock as a second floor, terms also rise in a directory that was wiped, such as /run.
 	if now := time.Now().UnixMicro(); now < maxClock {
 		floor = max(floor, now)
 	}
-	seal := appendRecord(nil, kindSeal, formatInt(floor), formatInt(floor+minBlock+j.rows))
+	_, rows, _ := j.table.Size()
+	seal := appendRecord(nil, kindSeal, formatInt(floor), formatInt(floor+minBlock+rows))
 	if _, err := j.file.Write(seal); err != nil {
 		return err
 	}
@@ -135,7 +136,7 @@ func (j *journal) secure() error {
 	j.secured = true
 	files, err := os.ReadDir(j.dir)
 	for _, file := range files {
-		if ceiling, draft, ok := parseJournalName(file.Name()); ok && (ceiling < j.unused.ceiling || ceiling == j.unused.ceiling && draft) {
+		if ceiling, draft, ok := parseJournalName(file.Name()); ok && (ceiling < j.ceiling || ceiling == j.ceiling && draft) {
 			_ = os.Remove(filepath.Join(j.dir, file.Name())) // Windows refuses while it is open; the next sweep gets it
 		}
 	}
@@ -155,7 +156,7 @@ func syncDir(path string) error {
 
 // tidy rotates a journal that is mostly history, and has more than slack bytes of it.
 func (j *journal) tidy(slack int64) error {
-	if j.offset > 2*(j.weight+int64(len(j.sessions))*40)+slack {
+	if j.offset > 2*j.weight()+slack {
 		return j.rotate()
 	}
 	return j.secure()

@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"math"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -50,7 +47,7 @@ func (c *session) use(work func(j *journal) error) error {
 		return driver.ErrExpired
 	}
 	err := work(&c.journal)
-	if err == nil && c.journal.sessions[c.id] == nil {
+	if err == nil && !c.journal.table.Has(c.id) {
 		return driver.ErrExpired
 	}
 	return classify(err)
@@ -120,7 +117,7 @@ func (c *session) change(changes []queued.Change) ([]int64, error) {
 		if err != nil || terms != nil {
 			return terms, err
 		}
-		if j.sessions[c.id] == nil {
+		if !j.table.Has(c.id) {
 			return nil, driver.ErrExpired
 		}
 		if err := j.rotate(); err != nil { // the journal ran out of terms
@@ -134,7 +131,7 @@ func (c *session) heads(reads []queued.Read) ([]queued.Head, error) {
 	for {
 		var owners []string
 		for i, read := range reads {
-			heads[i] = c.journal.head(read.Name, read.Limit)
+			heads[i] = c.journal.table.Head(read)
 			for _, row := range heads[i].Rows {
 				if owner := row.Session(); owner != c.id {
 					owners = append(owners, owner)
@@ -169,14 +166,10 @@ func (c *session) List(_ context.Context, prefix string) (rows []queued.Row, _ e
 		if err := j.catchUp(); err != nil {
 			return err
 		}
-		if _, err := c.reap(slices.Collect(maps.Keys(j.sessions))); err != nil {
+		if _, err := c.reap(j.table.Sessions()); err != nil {
 			return err
 		}
-		for name := range j.queues {
-			if strings.HasPrefix(name, prefix) {
-				rows = append(rows, j.head(name, math.MaxInt).Rows...)
-			}
-		}
+		rows = j.table.List(prefix)
 		return nil
 	})
 	return rows, err
@@ -191,7 +184,7 @@ func (c *session) End(context.Context) error {
 	defer c.mu.Unlock()
 	c.ended = true
 	// Dropping the file lock is what ends the session. The record only saves others from finding out.
-	if _, err := c.journal.commit(kindEnd, c.id); err == nil && len(c.journal.sessions) == 0 {
+	if _, err := c.journal.commit(kindEnd, c.id); err == nil && len(c.journal.table.Sessions()) == 0 {
 		_ = c.journal.tidy(quietSlack)
 	}
 	return c.close()

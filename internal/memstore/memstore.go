@@ -2,11 +2,9 @@
 package memstore
 
 import (
-	"container/list"
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,20 +17,19 @@ type Store struct {
 	timeout time.Duration
 
 	mu       sync.Mutex // guards what follows, and every session
-	last     int64      // the last term or session number given out
-	queues   map[string]*list.List
+	opened   int64      // the last session's number
+	table    *Table
 	sessions map[string]*session
 }
 
 // New returns an empty store whose sessions last for timeout.
 func New(timeout time.Duration) *Store {
-	return &Store{timeout: timeout, queues: map[string]*list.List{}, sessions: map[string]*session{}}
+	return &Store{timeout: timeout, table: NewTable(), sessions: map[string]*session{}}
 }
 
 type session struct {
 	store *Store
 	id    string
-	rows  map[string]*list.Element // of *queued.Row, by id
 	batch int64
 	timer *time.Timer
 	until time.Time
@@ -43,10 +40,11 @@ type session struct {
 func (s *Store) Open(context.Context) (queued.Conn, queued.Info, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.last++
-	c := &session{store: s, id: strconv.FormatInt(s.last, 10), rows: map[string]*list.Element{}, until: time.Now().Add(s.timeout)}
+	s.opened++
+	c := &session{store: s, id: strconv.FormatInt(s.opened, 10), until: time.Now().Add(s.timeout)}
 	c.timer = time.AfterFunc(s.timeout, c.expire)
 	s.sessions[c.id] = c
+	s.table.Open(c.id)
 	return c, queued.Info{ID: c.id, Timeout: s.timeout, MaxBatch: 1024}, nil
 }
 
@@ -78,10 +76,10 @@ func (c *session) Apply(_ context.Context, batch queued.Batch) (queued.Result, e
 	c.batch = batch.Number
 	var result queued.Result
 	for _, change := range batch.Changes {
-		result.Terms = append(result.Terms, s.change(change))
+		result.Terms = append(result.Terms, s.table.Change(change))
 	}
 	for _, read := range batch.Reads {
-		result.Heads = append(result.Heads, s.head(read.Name, read.Limit))
+		result.Heads = append(result.Heads, s.table.Head(read))
 	}
 	for _, wake := range batch.Wakes {
 		if other := s.sessions[wake.Session]; other != nil && other.wake != nil {
@@ -91,65 +89,10 @@ func (c *session) Apply(_ context.Context, batch queued.Batch) (queued.Result, e
 	return result, nil
 }
 
-func (s *Store) change(change queued.Change) int64 {
-	row := &queued.Row{Name: change.Name, ID: change.ID, Data: change.Data}
-	owner := s.sessions[row.Session()]
-	if owner == nil {
-		return 0
-	}
-	at := owner.rows[row.ID]
-	if at == nil {
-		if change.Op == queued.Add {
-			if s.queues[row.Name] == nil {
-				s.queues[row.Name] = list.New()
-			}
-			s.last++
-			row.Term = s.last
-			owner.rows[row.ID] = s.queues[row.Name].PushBack(row)
-		}
-		return row.Term
-	}
-	row = at.Value.(*queued.Row)
-	switch change.Op {
-	case queued.Remove:
-		owner.remove(at)
-	case queued.Update:
-		row.Data = change.Data
-	case queued.Revoke:
-		row.Revoked = true
-	}
-	return row.Term
-}
-
-func (c *session) remove(at *list.Element) {
-	row := at.Value.(*queued.Row)
-	queue := c.store.queues[row.Name]
-	if queue.Remove(at); queue.Len() == 0 {
-		delete(c.store.queues, row.Name)
-	}
-	delete(c.rows, row.ID)
-}
-
-func (s *Store) head(name string, limit int) (head queued.Head) {
-	if queue := s.queues[name]; queue != nil {
-		for at := queue.Front(); at != nil && len(head.Rows) < limit; at = at.Next() {
-			head.Rows = append(head.Rows, *at.Value.(*queued.Row))
-		}
-		head.More = queue.Len() > limit
-	}
-	return head
-}
-
-func (c *session) List(_ context.Context, prefix string) (rows []queued.Row, _ error) {
-	s := c.store
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for name, queue := range s.queues {
-		if strings.HasPrefix(name, prefix) {
-			rows = append(rows, s.head(name, queue.Len()).Rows...)
-		}
-	}
-	return rows, nil
+func (c *session) List(_ context.Context, prefix string) ([]queued.Row, error) {
+	c.store.mu.Lock()
+	defer c.store.mu.Unlock()
+	return c.store.table.List(prefix), nil
 }
 
 func (c *session) Listen(ctx context.Context, wake func(name string)) error {
@@ -178,8 +121,6 @@ func (c *session) expire() {
 
 func (c *session) end() {
 	c.timer.Stop()
-	for _, at := range c.rows {
-		c.remove(at)
-	}
+	c.store.table.End(c.id)
 	delete(c.store.sessions, c.id)
 }

@@ -22,8 +22,8 @@ import (
 // Format is the version of the tables and procedures.
 const Format = 1
 
-// Stripes is how many locks the names share. It is part of the format.
-const Stripes = 256
+// stripes is how many locks the names share. It is part of the format.
+const stripes = 256
 
 // ErrNotInstalled means that a table or procedure is missing.
 var ErrNotInstalled = errors.New("the lock tables are missing")

@@ -135,7 +135,7 @@ func byStripe(changes []queued.Change) ([]Change, error) {
 		if err := cmp.Or(sessionErr, numberErr); err != nil {
 			return nil, fmt.Errorf("entry id %q: %w", change.ID, err)
 		}
-		sorted[i] = Change{change, session, number, int(crc32.ChecksumIEEE([]byte(change.Name)) % Stripes), i}
+		sorted[i] = Change{change, session, number, int(crc32.ChecksumIEEE([]byte(change.Name)) % stripes), i}
 	}
 	slices.SortStableFunc(sorted, func(a, b Change) int { return a.Stripe - b.Stripe })
 	return sorted, nil

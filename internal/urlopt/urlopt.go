@@ -23,8 +23,8 @@ import (
 // The default session time, and the range that is accepted.
 const (
 	DefaultSession = 10 * time.Second
-	MinSession     = 100 * time.Millisecond
-	MaxSession     = 24 * time.Hour
+	minSession     = 100 * time.Millisecond
+	maxSession     = 24 * time.Hour
 )
 
 // URL is a lock URL, with its parts unescaped.
@@ -113,8 +113,8 @@ func (u *URL) Session(fallback time.Duration) (time.Duration, error) {
 // SessionTime checks a session time. Zero means the default.
 func SessionTime(d time.Duration) (time.Duration, error) {
 	d = cmp.Or(d, DefaultSession)
-	if d < MinSession || d > MaxSession {
-		return 0, fmt.Errorf("%w: session time %v is not between %v and %v", holdfast.ErrInvalid, d, MinSession, MaxSession)
+	if d < minSession || d > maxSession {
+		return 0, fmt.Errorf("%w: session time %v is not between %v and %v", holdfast.ErrInvalid, d, minSession, maxSession)
 	}
 	return d, nil
 }
