@@ -163,6 +163,7 @@ func password(t *testing.T, b Backend) {
 		"nobody:hunter2@" + link.Addr() + "/nothing?session=soon",
 		"nobody:hunter2@" + link.Addr() + "/nothing?sslmode=perhaps",
 		"nobody:hunter2@127.0.0.1:port/nothing",
+		"nobody:hunter2/nothing",
 		"nobody:hunter2/@" + link.Addr() + "/nothing",
 		"nobody:hunter2%@" + link.Addr() + "/nothing",
 	} {
