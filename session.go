@@ -31,6 +31,9 @@ type session struct {
 // deadline is when holders must hear. The tenth in hand covers clock drift and a late timer.
 func (s *session) deadline() time.Time { return s.Expiry().Add(-s.timeout / 10) }
 
+// afterlife is how long without a heartbeat makes it sure that a running server has ended the session.
+func (s *session) afterlife() time.Duration { return 2 * s.timeout }
+
 func (s *session) heartbeat() {
 	ticks := time.NewTicker(s.timeout / 10)
 	defer ticks.Stop()
@@ -40,7 +43,12 @@ func (s *session) heartbeat() {
 			return
 		case <-ticks.C:
 		}
+		began := time.Now()
 		for retries := (backoff{longest: s.timeout / 100}); s.renew(s.ctx) != nil; {
+			// A server may never say that the session is over: one that lost its data just hangs up.
+			if time.Since(began) > s.afterlife() {
+				s.expire()
+			}
 			if !retries.pause(s.ctx) {
 				return
 			}
@@ -139,8 +147,8 @@ func (s *session) end() {
 	s.cancel()
 	s.locker.retire(s)
 	if !s.closed {
-		// By then the server has let the session go, so holders that never release need no waiting for.
-		s.setAlarm(time.AfterFunc(2*s.timeout, func() {
+		// Holders that never release are not waited for once the server has passed their locks on.
+		s.setAlarm(time.AfterFunc(s.afterlife(), func() {
 			s.locker.mu.Lock()
 			defer s.locker.mu.Unlock()
 			s.close()

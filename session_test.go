@@ -93,6 +93,20 @@ func TestCallsThatCannotWaitSayThatTheBackEndIsUnavailable(t *testing.T) {
 	})
 }
 
+func TestASessionThatIsNeverHeardAgainIsReplaced(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		tap.shunned.Store(1)
+		time.Sleep(session / 2)
+		lease, err := locker.Acquire(b.Context(), "a", holdfast.Wait(2*session))
+		b.is(err, nil)
+		b.release(lease)
+		if open := tap.open.Load(); open != 1 {
+			b.Errorf("%d sessions are open", open)
+		}
+	})
+}
+
 func TestAFullSessionOverflowsIntoOthersThatCloseAfterwards(t *testing.T) {
 	script(t, func(b *bench) {
 		locker, tap := b.open()
@@ -139,5 +153,15 @@ func TestShutdownClosesWhenItsContextEnds(t *testing.T) {
 		defer cancel()
 		b.is(locker.Shutdown(ctx), context.DeadlineExceeded)
 		b.is(lease.Err(), holdfast.ErrLost)
+	})
+}
+
+func TestAReleaseThatShutdownOvertakesIsNoLoss(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		tap.slowLeave = true
+		lease := b.acquire(locker, "a")
+		time.AfterFunc(time.Second, func() { b.is(locker.Shutdown(b.Context()), nil) })
+		b.release(lease)
 	})
 }

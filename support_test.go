@@ -95,6 +95,9 @@ type tap struct {
 	deaf          atomic.Bool  // heartbeats hang
 	behind        atomic.Int64 // taken off the expiry, as if the process had been frozen that long
 	termOffset    atomic.Int64
+	shunned       atomic.Int64 // sessions up to this number are refused, but never called expired
+	opened        atomic.Int64
+	slowLeave     bool  // a Leave is overtaken by the session's Close
 	capacity      int64 // entries that one session takes; 0 for any number
 }
 
@@ -104,12 +107,13 @@ func (t *tap) Connect(ctx context.Context) (driver.Session, error) {
 	}
 	s, err := t.Driver.Connect(ctx)
 	t.open.Add(1)
-	return &tapSession{Session: s, tap: t}, err
+	return &tapSession{Session: s, tap: t, number: t.opened.Add(1)}, err
 }
 
 type tapSession struct {
 	driver.Session
 	tap    *tap
+	number int64
 	joined atomic.Int64
 }
 
@@ -117,6 +121,9 @@ func (s *tapSession) Renew(ctx context.Context) error {
 	if s.tap.deaf.Load() {
 		<-ctx.Done()
 		return ctx.Err()
+	}
+	if s.number <= s.tap.shunned.Load() {
+		return driver.ErrUnavailable
 	}
 	return s.Session.Renew(ctx)
 }
@@ -151,5 +158,9 @@ func (e *tapEntry) Term() int64 { return e.Entry.Term() + e.session.tap.termOffs
 
 func (e *tapEntry) Leave(ctx context.Context, _ driver.Entry) error {
 	e.session.joined.Add(-1)
+	if e.session.tap.slowLeave {
+		<-ctx.Done()
+		return driver.ErrExpired
+	}
 	return e.Entry.Leave(ctx, nil)
 }

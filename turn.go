@@ -177,7 +177,7 @@ func (t *turn) leave() (next *turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
-	case errors.Is(err, driver.ErrGone), errors.Is(err, driver.ErrExpired):
+	case errors.Is(err, driver.ErrGone), errors.Is(err, driver.ErrExpired) && l.ctx.Err() == nil: // not by our own Close
 		t.outcome = ErrLost
 	case err != nil && s.ctx.Err() == nil:
 		t.outcome = fmt.Errorf("release %q: %w", ln.name, err)
