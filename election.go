@@ -1,6 +1,7 @@
 package holdfast
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,8 @@ func (e *Election) Observe(ctx context.Context) iter.Seq2[Entry, error] {
 // If lead returns of its own accord, Run resigns and returns its result.
 func (e *Election) Run(ctx context.Context, id string, lead func(context.Context, *Lease) error) error {
 	for {
-		deposed := false
+		var result error // apart from Do's own, as it may be the loss of some other lock
+		revoked := false
 		err := e.locker.Do(ctx, e.name, func(ctx context.Context, lease *Lease) error {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
@@ -87,12 +89,12 @@ func (e *Election) Run(ctx context.Context, id string, lead func(context.Context
 				case <-ctx.Done():
 				}
 			}()
-			err := lead(ctx, lease)
-			deposed = isClosed(lease.Revoked())
-			return err
+			result = lead(ctx, lease)
+			revoked = isClosed(lease.Revoked())
+			return nil
 		}, Strict(), Label(id))
-		if !deposed && !errors.Is(err, ErrLost) {
-			return err
+		if !revoked && !errors.Is(err, ErrLost) {
+			return cmp.Or(result, err)
 		}
 	}
 }
