@@ -19,7 +19,7 @@ func (b *Barrier) Set(ctx context.Context) error {
 	mark := []byte("barrier")
 	standing := false
 	err := b.value.attempt(ctx, func(ctx context.Context, client *zk.Session) error {
-		_, err := b.value.create(ctx, client, mark)
+		_, err := b.value.create(ctx, client, zk.Create(b.value.path, mark, zk.Persistent, b.value.client.sessions.acl))
 		if standing = errors.Is(err, zk.ErrNodeExists); standing {
 			return nil
 		}

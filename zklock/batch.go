@@ -47,6 +47,7 @@ type batcher struct {
 	zk       *zk.Session
 	probe    bool // the last flight met a missing parent, so the next looks before it writes
 	streak   int  // directories in a row that were missing below an existing one
+	guessed  bool // this flight took its directories to be missing without looking
 	stopped  chan struct{}
 
 	mu     sync.Mutex

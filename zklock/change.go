@@ -85,7 +85,7 @@ func (c *change) try(ctx context.Context, client *zk.Session) error {
 		if readErr != nil {
 			return readErr
 		}
-		c.doubtful = now.Err != nil || now.Stat.Version != c.nextVersion() || bytes.Equal(now.Data, c.data)
+		c.doubtful = now.Err != nil || now.Stat.Version != c.base.Stat.Version+1 || bytes.Equal(now.Data, c.data)
 	}
 	if errors.Is(err, zk.ErrNotEmpty) {
 		return fmt.Errorf("%w: the path has other nodes below it", holdfast.ErrMismatch)
@@ -121,30 +121,18 @@ func (c *change) prepare(ctx context.Context, client *zk.Session) (err error) {
 }
 
 func (c *change) write(ctx context.Context, client *zk.Session) (zk.Stat, error) {
+	set := zk.Set(c.path, c.data, c.base.Stat.Version)
+	if !blank(c.base) {
+		result, err := client.Do(ctx, set)
+		return result.Stat, err
+	}
+	// The node is made anew, so that it is surely persistent. It gets its data by a set, so that a
+	// value never has the version 0 which a rival's delete would take for the blank node's.
+	writes := []zk.Op{zk.Delete(c.path, 0), zk.Create(c.path, nil, zk.Persistent, c.client.sessions.acl), set}
 	if c.base.Err != nil {
-		stat, err := c.create(ctx, client, c.data)
-		if err == nil && len(c.data) == 0 {
-			err = zk.ErrNodeExists // it still looks blank, so go round again
-		}
-		return stat, err
+		return c.create(ctx, client, writes[1:]...)
 	}
-	writes := []zk.Op{zk.Set(c.path, c.data, c.base.Stat.Version)}
-	if blank(c.base) {
-		// The node is made again so that it is surely persistent, and then set so that its version moves.
-		writes = []zk.Op{zk.Delete(c.path, 0), zk.Create(c.path, nil, zk.Persistent, c.client.sessions.acl), writes[0]}
-	}
-	results, err := client.Multi(ctx, writes...)
-	if err != nil {
-		return zk.Stat{}, err
-	}
-	return results[len(results)-1].Stat, nil
-}
-
-func (c *change) nextVersion() int32 {
-	if c.base.Err != nil {
-		return 0
-	}
-	return c.base.Stat.Version + 1
+	return lastStat(client.Multi(ctx, writes...))
 }
 
 // collided reports whether a write failed because another came first.

@@ -1,6 +1,7 @@
 package zklock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func (d *memberDriver) Connect(ctx context.Context) (driver.Session, error) {
 		return nil, err
 	}
 	d.latest.Store(opened.(*session))
-	return memberSession{opened.(*session)}, nil
+	return memberSession{opened.(*session), d}, nil
 }
 
 // place is the path of one recipe.
@@ -107,7 +108,8 @@ func (p place) attempt(ctx context.Context, do step) error {
 	defer cancel()
 	err := p.persist(bounded, do)
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return p.explain(fmt.Errorf("%w: no answer in %s", holdfast.ErrUnavailable, limit))
+		cause := cmp.Or(p.client.sessions.latest.Load().zk.Outage(), zk.ErrConnection)
+		return p.explain(fmt.Errorf("no answer in %s: %w", limit, cause))
 	}
 	return err
 }
@@ -119,13 +121,12 @@ func (p place) explain(err error) error {
 	return fmt.Errorf("%q: %w", p.name, translate(err))
 }
 
-// create makes the place's node, which is persistent, and any missing parents.
-func (p place) create(ctx context.Context, client *zk.Session, data []byte) (zk.Stat, error) {
+// create sends writes that begin by creating the place's node, and makes any missing parents.
+func (p place) create(ctx context.Context, client *zk.Session, writes ...zk.Op) (zk.Stat, error) {
 	e := p.client.sessions.ensemble
 	for {
-		result, err := client.Do(ctx, zk.Create(p.path, data, zk.Persistent, e.acl))
-		if !errors.Is(err, zk.ErrNoNode) {
-			return zk.Stat{Czxid: result.Stat.Czxid, Mzxid: result.Stat.Czxid}, err
+		if stat, err := lastStat(client.Multi(ctx, writes...)); !errors.Is(err, zk.ErrNoNode) {
+			return stat, err
 		}
 		for i := 1; i < len(p.path); i++ {
 			if parent := p.path[:i]; p.path[i] == '/' {
@@ -141,6 +142,13 @@ func (p place) create(ctx context.Context, client *zk.Session, data []byte) (zk.
 			}
 		}
 	}
+}
+
+func lastStat(results []zk.Result, err error) (zk.Stat, error) {
+	if err != nil {
+		return zk.Stat{}, err
+	}
+	return results[len(results)-1].Stat, nil
 }
 
 // watchUntil calls look, and again whenever something that it read may have changed, until it is done.

@@ -190,6 +190,40 @@ func TestAValueOutlivesTheParentThatALockLeft(t *testing.T) {
 	}
 }
 
+func TestAFirstChangeDoesNotEraseOneMadeSinceItsNodeWasReaped(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	path := s.create("/n", "", zk.Persistent)
+	counter, rival := s.connect().Counter("n"), s.connect().Counter("n")
+	overtake := sync.OnceFunc(func() {
+		s.do(zk.Delete(path, 0))
+		_, err := rival.Add(ctx, 1)
+		s.must(err)
+	})
+	s.must(counter.update(ctx, func(count int64) (int64, error) {
+		overtake()
+		return count + 1, nil
+	}))
+	s.wantCount(counter, 2)
+}
+
+func TestAChangeThatGivesUpSaysWhy(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	client, link := s.connectProxied("2s")
+	link.Refuse()
+	_, err := client.Counter("n").Add(t.Context(), 1)
+	s.wantError(err, zk.ErrConnection, "no answer")
+}
+
+func TestAClientOutlivesASessionThatItOpenedForAnOverflow(t *testing.T) {
+	s, ctx := newSite(t), t.Context()
+	client := s.connectAt(s.server.Addr(), "5s")
+	spare, err := client.sessions.Connect(ctx)
+	s.must(err)
+	s.must(spare.Close(ctx))
+	s.wantCount(client.Counter("n"), 0)
+}
+
 func TestAnObserverFollowsACounterThroughAnExpiry(t *testing.T) {
 	t.Parallel()
 	s, ctx := newSite(t), t.Context()

@@ -140,8 +140,9 @@ func (b *batcher) refused(m *multi, failed int, err error) (again []*job) {
 	}
 	creates := culprit.end - len(culprit.creates)
 	parents := creates - len(culprit.parents)
+	// The server checks permission first, so a guess can be wrong whatever the error is.
 	wrongParents := failed >= parents && errors.Is(err, zk.ErrNoNode) ||
-		failed >= parents && failed < creates && errors.Is(err, zk.ErrNodeExists)
+		failed >= parents && failed < creates && (b.guessed || errors.Is(err, zk.ErrNodeExists))
 	if wrongParents {
 		b.probe, b.streak = true, 0
 	}

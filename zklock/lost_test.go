@@ -3,12 +3,15 @@ package zklock
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/faultnet"
+	"github.com/holdfast-go/holdfast/internal/servers"
 	"github.com/holdfast-go/holdfast/internal/testenv"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
@@ -96,13 +99,17 @@ func TestALostCreateIsFoundAgain(t *testing.T) {
 		{"curator", driver.Claim{Mode: driver.Limited, Limit: 3, Permits: 3}},
 	} {
 		s := newLossy(t, test.layout)
+		loseJoin := func(e driver.Entry) {
+			e.(*entry).listings = []*listing{{}, {}} // or a semaphore would read before it writes
+			s.lose(joining(e))
+		}
 		kept := s.entry(test.claim)
-		s.lose(joining(kept))
+		loseJoin(kept)
 		s.join(kept, true, max(test.claim.Permits, 1))
 		s.leave(kept, 0)
 
 		abandoned := s.entry(test.claim)
-		s.lose(joining(abandoned))
+		loseJoin(abandoned)
 		s.leave(abandoned, 0)
 	}
 }
@@ -184,5 +191,32 @@ func TestAWaiterWhoseNodeIsDeletedQueuesAgain(t *testing.T) {
 		if token := waiter().Token(); token < holdfast.Token(results[1].Stat.Czxid*1024) {
 			t.Errorf("in layout=%s the waiter was granted on its old entry, with token %d", layout, token)
 		}
+	}
+}
+
+// Such a server hangs up on a client that has seen later transactions, and never says "expired".
+func TestAServerThatLostItsDataIsUsedAgain(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, testenv.StartZooKeeper(t, servers.ZooKeeperOptions{}))
+	locker := s.open("session=2s")
+	for range 20 {
+		s.must(s.hold(locker, "a").Release(t.Context()))
+	}
+	s.must(s.zk.Close(t.Context()))
+	s.server.Kill()
+	s.must(os.RemoveAll(filepath.Join(s.server.Dir, "version-2")))
+	s.must(s.server.Restart(t.Context()))
+	s.hold(locker, "a")
+}
+
+func TestAnOutageIsReportedWithItsCause(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	link := testenv.Proxy(t, s.server.Addr())
+	locker := s.openAt(link.Addr(), "session=4s")
+	link.Refuse()
+	defer link.Heal()
+	for range 2 { // the first may fail on the old connection, and the second runs out of time
+		s.wantError(locker.Ping(t.Context()), zk.ErrConnection, "")
 	}
 }

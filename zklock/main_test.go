@@ -31,6 +31,11 @@ func siteOn(t *testing.T, server *servers.ZooKeeper) *site {
 	if err != nil {
 		t.Fatal(err)
 	}
+	go func() { // a session sends nothing by itself, and a test on a busy machine can outlast it
+		for pause(t.Context(), 10*time.Second) == nil {
+			_ = client.Sync(t.Context())
+		}
+	}()
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()

@@ -15,11 +15,11 @@ const freshStreak = 64
 // missingParents returns which of the jobs' directories and their ancestors seem not to exist. It
 // looks only while that is hard to guess: a read is cheaper than a write that fails.
 func (b *batcher) missingParents(jobs []*job) map[string]bool {
-	if !b.probe {
+	if b.guessed = b.probe && b.streak >= freshStreak; !b.probe {
 		return nil
 	}
 	missing := map[string]bool{}
-	if b.streak >= freshStreak {
+	if b.guessed {
 		for _, j := range jobs {
 			if j.dir != "" && len(j.deletes) == 0 {
 				missing[j.dir] = true

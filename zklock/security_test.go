@@ -1,10 +1,12 @@
 package zklock
 
 import (
+	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/internal/servers"
@@ -44,6 +46,27 @@ func TestAWaiterNeedNotBeAbleToReadTheHolder(t *testing.T) {
 	})
 	s.must(lease.Release(t.Context()))
 	waiter()
+}
+
+func TestALockUnderAReadOnlyParentWorksAfterManyNewNames(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.create("/new", "", zk.Persistent)
+	owner, err := zk.Connect(t.Context(), zk.Config{Servers: []string{s.server.Addr()}, Timeout: time.Minute, Digest: "me:secret"})
+	s.must(err)
+	defer owner.Close(t.Context())
+	readOnly := append([]zk.ACL{{Permissions: 1, Scheme: "world", ID: "anyone"}}, zk.CreatorACL...)
+	_, err = owner.Multi(t.Context(),
+		zk.Create(s.root+"/fixed", nil, zk.Persistent, readOnly), zk.Create(s.root+"/fixed/a", nil, zk.Persistent, zk.OpenACL))
+	s.must(err)
+
+	locker := s.open("")
+	for i := range freshStreak + 1 {
+		s.hold(locker, fmt.Sprint("new/", i))
+	}
+	s.hold(locker, "fixed/a")
+	_, err = locker.TryAcquire(t.Context(), "fixed/b")
+	s.wantError(err, zk.ErrNoAuth, "/fixed/b")
 }
 
 func TestAnOpenACLLetsOthersIn(t *testing.T) {

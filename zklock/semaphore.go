@@ -42,13 +42,9 @@ func (s *semaphore) becoming(holder bool) *job {
 
 func (s *semaphore) join(ctx context.Context) (bool, error) {
 	if len(s.nodes) == 0 {
-		free := true
-		if !s.request.Try { // a read may be stale, which is no ground for giving up
-			listings, err := s.session.list(ctx, s.gates(), s.leases())
-			if err != nil {
-				return false, err
-			}
-			free = !listings[0].has((*node).isGate) && s.hasRoom(listings[1], nil)
+		free, err := s.survey(ctx)
+		if err != nil || !free && s.request.Try {
+			return false, err
 		}
 		j := s.becoming(free)
 		j.list = append(j.list, s.path)
@@ -70,6 +66,24 @@ func (s *semaphore) join(ctx context.Context) (bool, error) {
 	}
 	own, err := leases.find(s.nodes[0].path)
 	return err == nil && s.hasRoom(leases, own), err
+}
+
+// survey reports whether there is room and nobody waits. Even a try looks before it makes leases,
+// because a stream of brief ones would keep the head of the queue from ever finding room.
+func (s *semaphore) survey(ctx context.Context) (free bool, err error) {
+	isFree := func(l []*listing) bool { return !l[0].has((*node).isGate) && s.hasRoom(l[1], nil) }
+	listings, err := s.look(ctx, s.gates(), s.leases())
+	if free = err == nil && isFree(listings); free || err != nil || !s.request.Try {
+		return free, err
+	}
+	// A read may be stale, which is no ground for giving up.
+	if err := s.session.zk.Sync(ctx); err != nil {
+		return false, err
+	}
+	if listings, err = s.session.list(ctx, s.gates(), s.leases(), s.path); err != nil {
+		return false, err
+	}
+	return isFree(listings), s.checkUse(listings[0], listings[1], listings[2])
 }
 
 func (s *semaphore) wait(ctx context.Context) error {

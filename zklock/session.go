@@ -1,7 +1,9 @@
 package zklock
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -30,9 +32,11 @@ func (s *session) Expiry() time.Time      { return s.zk.Expiry() }
 func (s *session) Renew(ctx context.Context) error {
 	renew := s.zk.Renew
 	if s.reserved.Load() == 0 {
-		renew = s.zk.Sync
+		renew = s.zk.Sync // with no nodes, Expiry is not worth a write
 	}
-	if err := renew(ctx); err != nil {
+	if err := renew(ctx); errors.Is(err, context.DeadlineExceeded) {
+		return translate(cmp.Or(s.zk.Outage(), err))
+	} else if err != nil {
 		return translate(err)
 	}
 	s.ghosts.sweep(ctx, s.Timeout()/2)

@@ -77,3 +77,18 @@ func TestABatonDoesNotGrantAWaiterWhoseNodeHasGone(t *testing.T) {
 	s.must(err)
 	s.wantError(<-thirdDone, driver.ErrGone, "")
 }
+
+// A stream of such leases, however brief each one, would keep the first waiter from ever finding room.
+func TestATryBehindASemaphoresWaiterMakesNoLease(t *testing.T) {
+	t.Parallel()
+	s := newLossy(t, "curator")
+	claim := driver.Claim{Mode: driver.Limited, Limit: 1, Permits: 1}
+	holder, try := s.entry(claim), s.entry(claim)
+	waiter := s.session.NewEntry(driver.Request{Name: "dir/a", Claim: claim})
+	s.join(holder, true, 1)
+	s.join(waiter, false, 2)
+	s.leave(holder, 1)
+	s.join(try, false, 1)
+	s.must(waiter.Wait(t.Context()))
+	s.leave(try, 1)
+}

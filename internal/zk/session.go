@@ -109,6 +109,17 @@ func (s *Session) Ready(ctx context.Context) error {
 	return err
 }
 
+// Outage returns why no server can be reached, or nil if that is not the trouble.
+// It explains a call whose context ended first.
+func (s *Session) Outage() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn != nil || !errors.Is(s.lastErr, ErrConnection) {
+		return nil
+	}
+	return s.lastErr
+}
+
 // Send puts calls on the wire in order, without blocking. If there is no connection they fail.
 func (s *Session) Send(calls ...*Call) {
 	s.mu.Lock()
