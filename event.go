@@ -28,3 +28,8 @@ func (l *Locker) report(kind EventKind, name string, since time.Time, err error)
 		l.onEvent(Event{Kind: kind, Name: name, Duration: time.Since(since), Err: err})
 	}
 }
+
+func (l *Locker) reportLoss(g *grant) {
+	l.log.Warn("lock was lost", "name", g.turn.line.name, "token", g.token)
+	l.report(EventLost, g.turn.line.name, g.since, ErrLost)
+}

@@ -91,8 +91,3 @@ func (t *turn) loseIfGone(err error) bool {
 	t.lose()
 	return true
 }
-
-func (l *Locker) reportLoss(g *grant) {
-	l.log.Warn("lock was lost", "name", g.turn.line.name, "token", g.token)
-	l.report(EventLost, g.turn.line.name, g.since, ErrLost)
-}

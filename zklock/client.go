@@ -1,20 +1,13 @@
 package zklock
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/driver"
-	"github.com/holdfast-go/holdfast/internal/zk"
 )
-
-// retryPause separates the attempts of a call while ZooKeeper is out of reach.
-const retryPause = 20 * time.Millisecond
 
 // Client has the recipes that only ZooKeeper offers: barriers, counters and shared values, each
 // stored as Curator stores it. It is safe for concurrent use.
@@ -66,123 +59,24 @@ func (d *memberDriver) Connect(ctx context.Context) (driver.Session, error) {
 	return memberSession{opened.(*session), d}, nil
 }
 
-// place is the path of one recipe.
-type place struct {
-	client     *Client
-	name, path string
-	invalid    error // of the name, which every call then returns
+// memberSession makes entries that hold once their double barrier has opened. So a member has the
+// cleanup, the loss signal and the second try after an expiry that a lock has.
+type memberSession struct {
+	*session
+	driver *memberDriver
 }
 
-func (c *Client) place(name string) place {
-	clean, err := holdfast.CleanName(name)
-	return place{client: c, name: clean, path: c.sessions.path(clean), invalid: err}
-}
-
-// step is work that is safe to start again after a broken connection, even on a new session.
-type step func(context.Context, *zk.Session) error
-
-// persist repeats the step until it gets through, ctx ends or the client closes.
-func (p place) persist(ctx context.Context, do step) error {
-	if p.invalid != nil {
-		return p.invalid
-	}
-	for {
-		err := do(ctx, p.client.sessions.latest.Load().zk)
-		if !errors.Is(err, zk.ErrConnection) && !errors.Is(err, zk.ErrExpired) {
-			return p.explain(err)
-		}
-		// This is also how the Locker learns of an expiry without waiting for its next heartbeat.
-		if err := p.client.locker.Ping(ctx); err != nil && !errors.Is(err, driver.ErrUnavailable) && !errors.Is(err, driver.ErrExpired) {
-			return p.explain(err)
-		}
-		if err := pause(ctx, retryPause); err != nil {
-			return p.explain(err)
-		}
-	}
-}
-
-// attempt is persist for one session time.
-func (p place) attempt(ctx context.Context, do step) error {
-	limit := p.client.locker.SessionTimeout()
-	bounded, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	err := p.persist(bounded, do)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		cause := cmp.Or(p.client.sessions.latest.Load().zk.Outage(), zk.ErrConnection)
-		return p.explain(fmt.Errorf("no answer in %s: %w", limit, cause))
+// Renew keeps the driver's session a live one: the last to be opened may be the first to close.
+func (s memberSession) Renew(ctx context.Context) error {
+	err := s.session.Renew(ctx)
+	if err == nil {
+		s.driver.latest.Store(s.session)
 	}
 	return err
 }
 
-func (p place) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%q: %w", p.name, translate(err))
-}
-
-// create sends writes that begin by creating the place's node, and makes any missing parents.
-func (p place) create(ctx context.Context, client *zk.Session, writes ...zk.Op) (zk.Stat, error) {
-	e := p.client.sessions.ensemble
-	for {
-		if stat, err := lastStat(client.Multi(ctx, writes...)); !errors.Is(err, zk.ErrNoNode) {
-			return stat, err
-		}
-		for i := 1; i < len(p.path); i++ {
-			if parent := p.path[:i]; p.path[i] == '/' {
-				_, err := client.Do(ctx, zk.Create(parent, nil, e.parentMode(parent), e.acl))
-				if errors.Is(err, zk.ErrNoAuth) { // which the server says even of a node that exists
-					if _, absent := client.Do(ctx, zk.Exists(parent)); absent == nil {
-						continue
-					}
-				}
-				if err != nil && !errors.Is(err, zk.ErrNodeExists) && !errors.Is(err, zk.ErrNoNode) {
-					return zk.Stat{}, err
-				}
-			}
-		}
-	}
-}
-
-func lastStat(results []zk.Result, err error) (zk.Stat, error) {
-	if err != nil {
-		return zk.Stat{}, err
-	}
-	return results[len(results)-1].Stat, nil
-}
-
-// watchUntil calls look, and again whenever something that it read may have changed, until it is done.
-func watchUntil(ctx context.Context, client *zk.Session, look func(read reader) (done bool, err error)) error {
-	for {
-		w := client.NewWatcher()
-		done, err := look(w.Read)
-		if err == nil && !done {
-			err = w.Wait(ctx)
-		}
-		w.Close()
-		if err != nil || done {
-			return err
-		}
-	}
-}
-
-// readOne reads a node that may be absent. Then the result is zero but for its Err.
-func readOne(ctx context.Context, read reader, op zk.Op) (zk.Result, error) {
-	results, err := read(ctx, op)
-	if err != nil {
-		return zk.Result{}, err
-	}
-	if errors.Is(results[0].Err, zk.ErrNoNode) {
-		return results[0], nil
-	}
-	return results[0], results[0].Err
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
+func (s memberSession) NewEntry(request driver.Request) driver.Entry {
+	e := s.session.NewEntry(request).(*entry)
+	e.recipe = &entrant{entry: e, name: strings.Trim(strings.TrimPrefix(e.stem(), "_c_"), "-")}
+	return e
 }

@@ -24,18 +24,20 @@ type entry struct {
 	id      string
 	recipe  recipe
 
-	reserved int
+	reserved int // bytes of the session's budget
 	nodes    []owned
 	flying   *job       // a write whose outcome has not been taken yet
 	doubtful bool       // a reply was lost, so nodes may be wrong
 	haunted  bool       // a create whose reply was lost may yet take effect
 	listings []*listing // those that came behind the last write, until they are used
 	litter   []string   // parents to remove on leaving
-	term     int64
+	term     int64      // 0 until it holds
 	// watcher outlives the wait that ended in a baton, because leaving uses up its watches for free.
 	watcher *zk.Watcher
 
-	waited, revoked, told bool
+	waited  bool // for another node, at any time
+	revoked bool // a revocation has been read
+	told    bool // Watch has reported it
 }
 
 func (e *entry) Term() int64 { return e.term }

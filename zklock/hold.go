@@ -10,9 +10,6 @@ import (
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
-// reader reads nodes, with or without watching them.
-type reader func(context.Context, ...zk.Op) ([]zk.Result, error)
-
 func (e *entry) Update(ctx context.Context, mode driver.Mode, note driver.Note) error {
 	if err := e.session.layout.allows(mode); err != nil {
 		return err
@@ -80,22 +77,12 @@ func (e *entry) Watch(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	for {
-		w := e.session.zk.NewWatcher()
-		_, err := e.inspect(ctx, w.Read)
-		news := e.revoked && !e.told
-		if err == nil && !news {
-			err = w.Wait(ctx)
-		}
-		w.Close()
-		if err != nil {
-			return translate(err)
-		}
-		if news {
-			e.told = true
-			return nil
-		}
-	}
+	err := watchUntil(ctx, e.session.zk, func(read reader) (bool, error) {
+		_, err := e.inspect(ctx, read)
+		return e.revoked && !e.told, err
+	})
+	e.told = e.told || err == nil
+	return translate(err)
 }
 
 // inspect checks that the entry's nodes stand, notes a revocation, and returns the first's version.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/zk"
@@ -69,28 +68,6 @@ func (r *round) close(ctx context.Context, client *zk.Session, path string) erro
 		return err
 	}
 	return nil
-}
-
-// memberSession makes entries that hold once their double barrier has opened. So a member has the
-// cleanup, the loss signal and the second try after an expiry that a lock has.
-type memberSession struct {
-	*session
-	driver *memberDriver
-}
-
-// Renew keeps the driver's session a live one: the last to be opened may be the first to close.
-func (s memberSession) Renew(ctx context.Context) error {
-	err := s.session.Renew(ctx)
-	if err == nil {
-		s.driver.latest.Store(s.session)
-	}
-	return err
-}
-
-func (s memberSession) NewEntry(request driver.Request) driver.Entry {
-	e := s.session.NewEntry(request).(*entry)
-	e.recipe = &entrant{entry: e, name: strings.Trim(strings.TrimPrefix(e.stem(), "_c_"), "-")}
-	return e
 }
 
 // entrant is the recipe for entering a double barrier. The request's limit is the number of members.

@@ -133,11 +133,3 @@ func (e *entry) paths() []string {
 	}
 	return paths
 }
-
-func gets(paths []string) []zk.Op {
-	reads := make([]zk.Op, len(paths))
-	for i, path := range paths {
-		reads[i] = zk.Get(path)
-	}
-	return reads
-}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/zk"
@@ -15,11 +13,12 @@ import (
 
 // roll is the nodes that stand for one name's entries: its lock nodes, its leases, and its gates.
 type roll struct {
-	name    string
-	members []member
+	name      string
+	claimants []claimant
 }
 
-type member struct {
+// claimant is one node of a roll, and what was read of it.
+type claimant struct {
 	node
 	path  string
 	group int
@@ -42,29 +41,29 @@ func (s *session) newRoll(name string, home, gates, leases *listing) roll {
 		}
 		for i := range l.nodes {
 			if n := &l.nodes[i]; wanted(n) {
-				r.members = append(r.members, member{node: *n, path: l.path(n), group: group})
+				r.claimants = append(r.claimants, claimant{node: *n, path: l.path(n), group: group})
 			}
 		}
 	}
 	add(home, lockGroup, (*node).isLock)
 	add(leases, leaseGroup, (*node).isLease)
 	add(gates, gateGroup, func(n *node) bool { return n.isGate() && (n.ours() || leases != nil) })
-	slices.SortFunc(r.members, compareMembers)
-	if s.layout == nodeLayout && len(r.members) == 0 {
-		r.members = []member{{node: node{layout: nodeLayout}, path: home.dir}}
+	slices.SortFunc(r.claimants, compareClaimants)
+	if s.layout == nodeLayout && len(r.claimants) == 0 {
+		r.claimants = []claimant{{node: node{layout: nodeLayout}, path: home.dir}}
 	}
 	return r
 }
 
-func compareMembers(a, b member) int {
+func compareClaimants(a, b claimant) int {
 	return cmp.Or(cmp.Compare(a.group, b.group), a.compare(&b.node))
 }
 
-// describe reads the members' nodes, and returns the records of those that still stand.
+// describe reads the claimants' nodes, and returns the records of those that still stand.
 func (s *session) describe(ctx context.Context, rolls ...roll) (records []driver.Record, err error) {
 	var reads []zk.Op
 	for _, r := range rolls {
-		for _, m := range r.members {
+		for _, m := range r.claimants {
 			reads = append(reads, zk.Get(m.path))
 		}
 	}
@@ -73,8 +72,8 @@ func (s *session) describe(ctx context.Context, rolls ...roll) (records []driver
 		return nil, err
 	}
 	for _, r := range rolls {
-		for i := range r.members {
-			r.members[i].Result, results = results[0], results[1:]
+		for i := range r.claimants {
+			r.claimants[i].Result, results = results[0], results[1:]
 		}
 		records = append(records, r.records()...)
 	}
@@ -82,18 +81,18 @@ func (s *session) describe(ctx context.Context, rolls ...roll) (records []driver
 }
 
 func (r roll) records() (records []driver.Record) {
-	members := slices.DeleteFunc(r.members, func(m member) bool {
+	claimants := slices.DeleteFunc(r.claimants, func(m claimant) bool {
 		return errors.Is(m.Err, zk.ErrNoNode) || m.layout == nodeLayout && m.Stat.Owner == 0
 	})
-	if slices.ContainsFunc(members, func(m member) bool { return m.worn }) {
-		for i := range members {
-			members[i].order = cmp.Or(members[i].term, members[i].Stat.Czxid)
+	if slices.ContainsFunc(claimants, func(m claimant) bool { return m.worn }) {
+		for i := range claimants {
+			claimants[i].order = cmp.Or(claimants[i].term, claimants[i].Stat.Czxid)
 		}
-		slices.SortFunc(members, compareMembers)
+		slices.SortFunc(claimants, compareClaimants)
 	}
 	// Curator does not store a semaphore's limit.
 	limit, leases := 0, 0
-	for _, m := range members {
+	for _, m := range claimants {
 		if limit = max(limit, m.limit); m.group == leaseGroup {
 			leases++
 		}
@@ -101,8 +100,8 @@ func (r roll) records() (records []driver.Record) {
 	limit = cmp.Or(limit, leases, 1)
 
 	var claims []driver.Claim
-	for i, m := range members {
-		if i > 0 && m.ours() && m.stem == members[i-1].stem {
+	for i, m := range claimants {
+		if i > 0 && m.ours() && m.stem == claimants[i-1].stem {
 			continue // a further permit of the same entry
 		}
 		record := m.record(r.name)
@@ -119,7 +118,7 @@ func (r roll) records() (records []driver.Record) {
 	return records
 }
 
-func (m member) record(name string) driver.Record {
+func (m claimant) record(name string) driver.Record {
 	record := driver.Record{
 		Name:  name,
 		ID:    fmt.Sprintf("%d:%s", m.Stat.Czxid, m.path),
@@ -142,62 +141,4 @@ func (m member) record(name string) driver.Record {
 func (n *node) ourData(raw []byte) (nodeData, bool) {
 	data := parseData(raw)
 	return data, data.Entry != "" || n.ours() && n.pid == 0 && data != nodeData{}
-}
-
-func (s *session) Revoke(ctx context.Context, record driver.Record) error {
-	for {
-		m, err := s.fetch(ctx, record)
-		if err != nil {
-			return translate(err)
-		}
-		message := []byte(revokeMessage)
-		if data, ours := m.ourData(m.Data); ours { // keep the note for listings
-			data.Revoked = true
-			message = data.encode()
-		}
-		_, err = s.zk.Do(ctx, zk.Set(m.path, message, m.Stat.Version))
-		if !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNoNode) {
-			return translate(err)
-		}
-	}
-}
-
-func (s *session) Break(ctx context.Context, record driver.Record) error {
-	m, err := s.fetch(ctx, record)
-	if err != nil {
-		return translate(err)
-	}
-	deletes := []zk.Op{zk.Delete(m.path, zk.AnyVersion)}
-	if m.permits > 1 {
-		dir, _ := splitPath(m.path)
-		listings, err := s.list(ctx, dir)
-		if err != nil {
-			return translate(err)
-		}
-		for _, n := range listings[0].nodes {
-			if n.stem == m.stem && n.name != m.name {
-				deletes = append(deletes, zk.Delete(listings[0].path(&n), zk.AnyVersion))
-			}
-		}
-	}
-	if _, err = s.zk.Multi(ctx, deletes...); errors.Is(err, zk.ErrNoNode) {
-		return driver.ErrGone
-	}
-	return translate(err)
-}
-
-// fetch reads a record's node, unless the path is now another's.
-func (s *session) fetch(ctx context.Context, record driver.Record) (m member, err error) {
-	czxid, path, ok := strings.Cut(record.ID, ":")
-	if !ok {
-		return m, driver.ErrGone
-	}
-	_, name := splitPath(path)
-	m.node, _ = parseNode(name)
-	m.path = path
-	m.Result, err = s.zk.Do(ctx, zk.Get(path))
-	if errors.Is(err, zk.ErrNoNode) || err == nil && strconv.FormatInt(m.Stat.Czxid, 10) != czxid {
-		return m, driver.ErrGone
-	}
-	return m, err
 }

@@ -1,0 +1,69 @@
+package zklock
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/zk"
+)
+
+func (s *session) Revoke(ctx context.Context, record driver.Record) error {
+	for {
+		m, err := s.fetch(ctx, record)
+		if err != nil {
+			return translate(err)
+		}
+		message := []byte(revokeMessage)
+		if data, ours := m.ourData(m.Data); ours { // keep the note for listings
+			data.Revoked = true
+			message = data.encode()
+		}
+		_, err = s.zk.Do(ctx, zk.Set(m.path, message, m.Stat.Version))
+		if !errors.Is(err, zk.ErrBadVersion) && !errors.Is(err, zk.ErrNoNode) {
+			return translate(err)
+		}
+	}
+}
+
+func (s *session) Break(ctx context.Context, record driver.Record) error {
+	m, err := s.fetch(ctx, record)
+	if err != nil {
+		return translate(err)
+	}
+	deletes := []zk.Op{zk.Delete(m.path, zk.AnyVersion)}
+	if m.permits > 1 {
+		dir, _ := splitPath(m.path)
+		listings, err := s.list(ctx, dir)
+		if err != nil {
+			return translate(err)
+		}
+		for _, n := range listings[0].nodes {
+			if n.stem == m.stem && n.name != m.name {
+				deletes = append(deletes, zk.Delete(listings[0].path(&n), zk.AnyVersion))
+			}
+		}
+	}
+	if _, err = s.zk.Multi(ctx, deletes...); errors.Is(err, zk.ErrNoNode) {
+		return driver.ErrGone
+	}
+	return translate(err)
+}
+
+// fetch reads a record's node, unless the path is now another's.
+func (s *session) fetch(ctx context.Context, record driver.Record) (m claimant, err error) {
+	czxid, path, ok := strings.Cut(record.ID, ":")
+	if !ok {
+		return m, driver.ErrGone
+	}
+	_, name := splitPath(path)
+	m.node, _ = parseNode(name)
+	m.path = path
+	m.Result, err = s.zk.Do(ctx, zk.Get(path))
+	if errors.Is(err, zk.ErrNoNode) || err == nil && strconv.FormatInt(m.Stat.Czxid, 10) != czxid {
+		return m, driver.ErrGone
+	}
+	return m, err
+}
