@@ -2,7 +2,6 @@ package zklock
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 
 	"github.com/holdfast-go/holdfast"
@@ -18,7 +17,7 @@ import (
 // Calls that wait for other programs go on through outages and expired sessions. The rest give up
 // with [holdfast.ErrUnavailable] after one session time.
 type Client struct {
-	sessions *memberDriver
+	sessions *tracker
 	// locker keeps the session alive and replaces it. Its only locks are places in double barriers.
 	locker *holdfast.Locker
 }
@@ -32,8 +31,8 @@ func Connect(ctx context.Context, url string, opts *Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.layout, e.labelOnly = curatorLayout, false
-	c := &Client{sessions: &memberDriver{ensemble: e}}
+	e.layout, e.labelOnly, e.barriers = curatorLayout, false, true
+	c := &Client{sessions: &tracker{ensemble: e}}
 	if c.locker, err = holdfast.Open(ctx, c.sessions, &opts.Options); err != nil {
 		return nil, err
 	}
@@ -44,39 +43,31 @@ func Connect(ctx context.Context, url string, opts *Options) (*Client, error) {
 // barrier. Barriers that it set, counters and values stay.
 func (c *Client) Close() error { return c.locker.Close() }
 
-// memberDriver makes sessions whose entries are members of double barriers.
-type memberDriver struct {
+// tracker is the driver of a Client's Locker. It keeps a session at hand for the Client's own calls.
+type tracker struct {
 	*ensemble
 	latest atomic.Pointer[session]
 }
 
-func (d *memberDriver) Connect(ctx context.Context) (driver.Session, error) {
+func (d *tracker) Connect(ctx context.Context) (driver.Session, error) {
 	opened, err := d.ensemble.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	d.latest.Store(opened.(*session))
-	return memberSession{opened.(*session), d}, nil
+	return trackedSession{opened.(*session), d}, nil
 }
 
-// memberSession makes entries that hold once their double barrier has opened. So a member has the
-// cleanup, the loss signal and the second try after an expiry that a lock has.
-type memberSession struct {
+type trackedSession struct {
 	*session
-	driver *memberDriver
+	tracker *tracker
 }
 
-// Renew keeps the driver's session a live one: the last to be opened may be the first to close.
-func (s memberSession) Renew(ctx context.Context) error {
+// Renew keeps the tracker's session a live one: the last to be opened may be the first to close.
+func (s trackedSession) Renew(ctx context.Context) error {
 	err := s.session.Renew(ctx)
 	if err == nil {
-		s.driver.latest.Store(s.session)
+		s.tracker.latest.Store(s.session)
 	}
 	return err
-}
-
-func (s memberSession) NewEntry(request driver.Request) driver.Entry {
-	e := s.session.NewEntry(request).(*entry)
-	e.recipe = &entrant{entry: e, name: strings.Trim(strings.TrimPrefix(e.stem(), "_c_"), "-")}
-	return e
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/faultnet"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
@@ -97,4 +98,19 @@ func TestACutOffMemberHearsBeforeTheOthersLeaveWithoutIt(t *testing.T) {
 	s.wantError(context.Cause((*cutOff).Context()), holdfast.ErrLost, "")
 	link.Heal()
 	s.wantError((*cutOff).Leave(ctx), holdfast.ErrLost, "")
+}
+
+func TestAMemberWhoseCreateLandsLateIsRemoved(t *testing.T) {
+	s := newSite(t)
+	s.create("/phase", "", zk.Persistent)
+	session := s.connectAt(s.server.Addr(), "4s").sessions.latest.Load()
+	e := session.newEntry(driver.Request{Name: "phase", Claim: driver.Claim{Mode: driver.Limited, Limit: 2, Permits: 1}})
+	late, err := e.recipe.candidates(t.Context())
+	s.must(err)
+	e.haunted = true
+	s.must(e.Leave(t.Context(), nil))
+	_, err = session.zk.Do(t.Context(), zk.Create(late[0], nil, zk.Ephemeral, zk.OpenACL))
+	s.must(err)
+	s.awaitChildren("/phase", 0)
+	s.must(session.zk.Sync(t.Context())) // it did not go with its session
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/zk"
@@ -71,19 +72,23 @@ func (r *round) close(ctx context.Context, client *zk.Session, path string) erro
 }
 
 // entrant is the recipe for entering a double barrier. The request's limit is the number of members.
+// It holds once the barrier has opened, so a member has the cleanup, the loss signal and the second
+// try after an expiry that a lock has.
 type entrant struct {
 	*entry
-	name  string
 	round round
 }
 
+// name is a bare UUID, as Curator's members have.
+func (m *entrant) name() string { return strings.Trim(strings.TrimPrefix(m.stem(), "_c_"), "-") }
+
 func (m *entrant) candidates(context.Context) ([]string, error) {
-	return []string{m.path + "/" + m.name}, nil
+	return []string{m.path + "/" + m.name()}, nil
 }
 
 func (m *entrant) join(ctx context.Context) (bool, error) {
 	if len(m.nodes) == 0 {
-		create := zk.Create(m.path+"/"+m.name, m.data(m.request.Note), zk.Ephemeral, m.session.acl)
+		create := zk.Create(m.path+"/"+m.name(), m.data(m.request.Note), zk.Ephemeral, m.session.acl)
 		if err := m.replace(ctx, &job{owner: m.entry, dir: m.path, creates: []zk.Op{create}}); err != nil {
 			return false, err
 		}
@@ -110,7 +115,7 @@ func (m *entrant) open(ctx context.Context) (bool, error) {
 		if err := r.read(ctx, m.session.zk, m.path); err != nil {
 			return false, err
 		}
-		if _, present := slices.BinarySearch(r.members, m.name); !present {
+		if _, present := slices.BinarySearch(r.members, m.name()); !present {
 			return false, driver.ErrGone
 		}
 		if open := len(r.founders()) > 0; open || len(r.members) < m.request.Limit {

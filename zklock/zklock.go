@@ -57,6 +57,7 @@ type ensemble struct {
 	acl       []zk.ACL
 	layout    *layout
 	labelOnly bool      // a node's data is its label, which other programs read as a participant's id
+	barriers  bool      // entries are members of double barriers, and not locks
 	litter    allowance // of containers left to the server
 	watches   allowance // of holders that start watching at once
 }

@@ -72,7 +72,7 @@ func (s *Session) open(ctx context.Context, host, address string, answered func(
 	s.goroutines.Go(c.writeLoop)
 
 	// The write proves that this server is part of a quorum, and that the leader now refuses
-	// whatever is still on its way from an earlier connection.
+	// what is still on its way from an earlier connection. The package comment has the exception.
 	greeting := []*Call{emptyWrite()}
 	if s.config.Digest != "" {
 		greeting = append([]*Call{NewCall(Op{code: opAuth, data: []byte(s.config.Digest)})}, greeting...)
