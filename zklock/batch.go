@@ -3,6 +3,7 @@ package zklock
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
@@ -37,17 +38,21 @@ func (j *job) wait(ctx context.Context) error {
 	}
 }
 
-// maxFlight bounds the jobs in one flight, so that a heartbeat never queues behind much.
-const maxFlight = 1000
+const (
+	// maxFlight bounds the jobs in one flight, so that a heartbeat never queues behind much.
+	maxFlight     = 1000
+	crowdedFlight = 8
+)
 
 // batcher sends together whatever jobs queued while the last flight was out. It never connects:
 // that is up to the callers, so that a session which nobody wants runs out.
 type batcher struct {
 	ensemble *ensemble
 	zk       *zk.Session
-	probe    bool // the last flight met a missing parent, so the next looks before it writes
-	streak   int  // directories in a row that were missing below an existing one
-	guessed  bool // this flight took its directories to be missing without looking
+	probe    bool        // the last flight met a missing parent, so the next looks before it writes
+	streak   int         // directories in a row that were missing below an existing one
+	guessed  bool        // this flight took its directories to be missing without looking
+	busy     atomic.Bool // the last flight was a crowded one
 	stopped  chan struct{}
 
 	mu     sync.Mutex
@@ -92,6 +97,7 @@ func (b *batcher) run() {
 		if jobs = b.take(jobs); len(jobs) == 0 {
 			return
 		}
+		b.busy.Store(len(jobs) >= crowdedFlight)
 		jobs = b.fly(jobs)
 	}
 }

@@ -9,8 +9,13 @@ import (
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
-// maxStrangers bounds the unknown children that a joining entry examines.
-const maxStrangers = 64
+const (
+	// maxStrangers bounds the unknown children that a joining entry examines.
+	maxStrangers = 64
+	// freeLooks is how often a waiter reads its queue again before it sets a watch, while flights are
+	// leaving anyway. A listing rides along with those, whereas a watch costs several packets of its own.
+	freeLooks = 3
+)
 
 // queue is the usual recipe: a sequential node, which holds once nothing ahead of it excludes it.
 type queue struct {
@@ -55,7 +60,7 @@ func (q *queue) join(ctx context.Context) (bool, error) {
 }
 
 func (q *queue) wait(ctx context.Context) error {
-	for {
+	for looks := 0; ; looks++ {
 		if q.mustRewind {
 			if err := q.rewind(ctx); err != nil {
 				return err
@@ -68,7 +73,8 @@ func (q *queue) wait(ctx context.Context) error {
 			}
 			continue
 		}
-		if q.blocker != "" {
+		free := looks < freeLooks && q.session.batcher.busy.Load() && !q.session.layout.anonymous()
+		if q.blocker != "" && !free {
 			if passed, err := q.awaitBaton(ctx, q.blocker); passed || err != nil {
 				return err
 			}
