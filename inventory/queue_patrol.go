@@ -28,22 +28,26 @@ func (q *queue) inspect(now time.Time) bool {
 	q.drop(over, (*turn).stillLocked, errSlow)
 	for _, t := range q.open {
 		for _, r := range t.waiters {
-			if len(r.held) > 0 && now.Sub(t.since) > r.patienceFor(t) {
-				q.letGo(r)
-				r.patience = min(2*r.patience, maxPatience)
-			}
+			q.giveWayIfDue(r, t, now.Sub(t.since))
 		}
 	}
 	return q.queued > 0
 }
 
-// patienceFor is how long the request keeps its locks while it waits for t. One that waited for a
-// stuck lock first holds it out of order, and may be in a deadlock: it is the one to give way.
-func (r *request) patienceFor(t *turn) time.Duration {
-	if r.held[0].name > t.name {
-		return r.patience / 2
+// giveWayIfDue makes a request that has waited too long for t let go of the locks that it has.
+func (q *queue) giveWayIfDue(r *request, t *turn, waited time.Duration) {
+	switch {
+	case len(r.held) == 0:
+	case r.held[0].name > t.name:
+		// It was granted a stuck lock first, out of order, and may be in a deadlock. It must yield
+		// several times sooner than those who keep to the order, or they would all end up like it.
+		if waited > tick/2 {
+			q.letGo(r)
+		}
+	case waited > r.patience:
+		q.letGo(r)
+		r.patience = min(2*r.patience, maxPatience)
 	}
-	return r.patience
 }
 
 // drop fails the chosen requests among those that wait for a lock, and those that wait for a batch.
