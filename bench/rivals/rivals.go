@@ -42,7 +42,7 @@ type Config struct {
 func (c Config) Env() []string {
 	config, _ := json.Marshal(c)
 	// The collector's settings are those that `holdfast serve` gives itself.
-	return []string{configVariable + "=" + string(config), "GOGC=400", "GOMEMLIMIT=100MiB"}
+	return []string{configVariable + "=" + string(config), "GOGC=400", "GOMEMLIMIT=84MiB"}
 }
 
 // Main serves for ever if the environment is from [Config.Env], and otherwise returns at once.
