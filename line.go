@@ -3,7 +3,6 @@ package holdfast
 import (
 	"container/list"
 	"context"
-	"os"
 	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
@@ -110,7 +109,7 @@ func (ln *line) excludes(c *call) bool {
 }
 
 func (ln *line) note(label string, since time.Time) driver.Note {
-	return driver.Note{Host: ln.locker.host, PID: os.Getpid(), Label: label, Since: since.Round(0)}
+	return driver.Note{Host: ln.locker.host, PID: ln.locker.pid, Label: label, Since: since.Round(0)}
 }
 
 // markContended answers those who only wanted to know whether the lock was free.

@@ -28,6 +28,7 @@ type Locker struct {
 	log     *slog.Logger
 	onEvent func(Event)
 	host    string
+	pid     int
 
 	ctx        context.Context // ends on Close
 	cancel     context.CancelFunc
@@ -64,6 +65,7 @@ func Open(ctx context.Context, d driver.Driver, opts *Options) (*Locker, error) 
 		driver:   d,
 		log:      cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
 		onEvent:  opts.OnEvent,
+		pid:      os.Getpid(),
 		sessions: map[*session]struct{}{},
 		changed:  make(chan struct{}),
 		lines:    map[*line]struct{}{},

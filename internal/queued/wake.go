@@ -10,7 +10,7 @@ import (
 
 // Without wake-ups, the pause between reads grows from minPoll to maxPoll.
 const (
-	minPoll = time.Millisecond
+	minPoll = 500 * time.Microsecond
 	maxPoll = 200 * time.Millisecond
 )
 
