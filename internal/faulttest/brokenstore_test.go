@@ -45,6 +45,9 @@ func (s unconditional) Write(ctx context.Context, changes inventory.Changes) err
 		moved := current.Levels[0].Version - level.Was.Version
 		level.Was = current.Levels[0]
 		level.Now.Version += moved
+		// Or the table's constraint would refuse some orders for ever, once the counts are wrong.
+		level.Now.Held = max(level.Now.Held, 0)
+		level.Now.OnHand = max(level.Now.OnHand, level.Now.Held)
 		for j := range changes.Ledger {
 			if run := &changes.Ledger[j]; run.SKU == level.Was.SKU {
 				run.Version += moved

@@ -143,7 +143,7 @@ func (x *experiment) reverseLink() error {
 	time.Sleep(session * 3 / 4)
 	var asking sync.WaitGroup
 	for _, duel := range x.duels {
-		asking.Go(func() { duel.lease, _ = duel.holder.Acquire(x.Context(), duel.name, holdfast.Wait(session/10)) })
+		asking.Go(func() { duel.lease, _ = duel.holder.Acquire(x.Context(), duel.name, holdfast.Wait(session/5)) })
 	}
 	time.Sleep(session / 20)
 	x.ensemble.Mute(x.member)
