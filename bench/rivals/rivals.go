@@ -36,6 +36,8 @@ type Config struct {
 	Way, Listen string
 	// Store is a URL, and ZooKeeper an address.
 	Store, ZooKeeper, LockName string
+	// OneRow says that every order writes the same product.
+	OneRow bool
 }
 
 // Env is the environment in which this same program is that server.
