@@ -116,6 +116,9 @@ func (e *entry) prepare() error {
 // remove deletes the entry's nodes, and reports whether any had gone already. The same write adds
 // the successor to the queue, if that can be done.
 func (e *entry) remove(ctx context.Context, successor *entry) (gone bool, err error) {
+	if s, ok := e.recipe.(*single); ok {
+		return s.vacate(ctx)
+	}
 	if e.session.layout.anonymous() && len(e.nodes) > 0 {
 		if err := e.identify(ctx, e.paths()); err != nil {
 			return false, err

@@ -13,7 +13,7 @@ import (
 func (s *session) Revoke(ctx context.Context, record driver.Record) error {
 	for {
 		m, err := s.fetch(ctx, record)
-		if err != nil {
+		if err != nil || m.Stat.Version > 0 && isRevocation(m.Data) { // writing again could reach leavingVersion
 			return translate(err)
 		}
 		message := []byte(revokeMessage)

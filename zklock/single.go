@@ -77,3 +77,46 @@ func (s *single) stands(ctx context.Context, read reader) (bool, error) {
 	return false, fmt.Errorf("%w: %s is not ephemeral, so it is the parent of other locks; use layout=curator or that of its other users",
 		driver.ErrMismatch, s.path)
 }
+
+// leavingVersion is above any that a holder's node reaches through its updates and revocations.
+const leavingVersion = 8
+
+// vacate deletes the entry's node, and reports whether it had gone already.
+//
+// Every holder has the same path, and a delete can name only a path and a version. One that landed
+// late, or after a break, would remove the next holder. So the node is first raised to a version
+// that no holder has, and the delete names that.
+func (s *single) vacate(ctx context.Context) (gone bool, err error) {
+	for len(s.nodes) > 0 {
+		version, err := s.inspect(ctx, s.session.zk.Read)
+		if err == nil {
+			version, err = s.markLeaving(ctx, version)
+		}
+		if err == nil {
+			err = s.replace(ctx, &job{deletes: []zk.Op{zk.Delete(s.path, version)}})
+		}
+		if errors.Is(err, driver.ErrGone) {
+			s.nodes = nil
+			return true, nil
+		} else if err != nil && !errors.Is(err, zk.ErrBadVersion) {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// markLeaving raises the node from the given version in one transaction, and returns its new one.
+func (s *single) markLeaving(ctx context.Context, version int32) (int32, error) {
+	var writes []zk.Op
+	for data := s.data(s.request.Note); version < leavingVersion; version++ {
+		writes = append(writes, zk.Set(s.path, data, version))
+	}
+	if len(writes) == 0 {
+		return version, nil
+	}
+	results, err := s.session.zk.Multi(ctx, writes...)
+	if errors.Is(err, zk.ErrNoNode) || err == nil && results[0].Stat.Czxid != s.nodes[0].czxid {
+		return 0, driver.ErrGone
+	}
+	return version, err
+}
