@@ -145,7 +145,7 @@ func (s setup) serveRival(ctx context.Context, shop *shop, way, store string) er
 		return err
 	}
 	return shop.start(ctx, s.servers, s.Cleanup, func(listen string) servers.Command {
-		config := rivals.Config{Way: way, Listen: listen, Store: store, ZooKeeper: s.zooKeeper, LockName: s.lockName, OneRow: s.products == 1 && s.stock == plenty}
+		config := rivals.Config{Way: way, Listen: listen, Store: store, ZooKeeper: s.zooKeeper, LockName: s.lockName}
 		return servers.Command{Path: self, Env: config.Env()}
 	})
 }

@@ -66,6 +66,7 @@ var (
 	embedded     = entrant{name: trial.Holdfast, open: holdfastEmbedded}
 	lockPerOrder = entrant{name: rivals.LockPerOrder, open: rivalOnPostgres(rivals.LockPerOrder)}
 	update       = entrant{name: rivals.Update, open: rivalOnPostgres(rivals.Update)}
+	serialUpdate = entrant{name: rivals.SerialUpdate, open: rivalOnPostgres(rivals.SerialUpdate)}
 	redisScript  = entrant{name: rivals.RedisScript, open: rivalOnRedis}
 	noLock       = entrant{name: rivals.NoLock, open: withoutLock}
 	nothing      = entrant{name: rivals.Nothing, open: storingNothing, yardstick: true}
@@ -83,11 +84,11 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{"hot", "one product", load{}, []entrant{ours, lockPerOrder.by(20), update.by(6), redisScript, noLock, nothing}},
+	{"hot", "one product", load{}, []entrant{ours, lockPerOrder.by(20), update.by(6), serialUpdate.by(6), redisScript, noLock, nothing}},
 	{"skewed", "1,000 products, Zipf 1.1", load{products: 1000, skewed: true}, []entrant{ours, lockPerOrder.by(5), update.by(1), redisScript}},
 	{"wide", "1,000 products, evenly", load{products: 1000}, []entrant{ours, lockPerOrder.by(3), update.by(1), redisScript, noLock}},
 	{"lone", "one connection, one server", load{connections: 1, servers: 1}, []entrant{ours, lockPerOrder.by(1), update, redisScript}},
-	{"embedded", "hot, with Holdfast as one process on SQLite", load{}, []entrant{embedded, lockPerOrder.by(20), update.by(6)}},
+	{"embedded", "hot, with Holdfast as one process on SQLite", load{}, []entrant{embedded, lockPerOrder.by(20), update.by(6), serialUpdate.by(6)}},
 	{"odd", "61 connections, 2 servers, 37 products", load{connections: 61, servers: 2, products: 37}, []entrant{ours, lockPerOrder, update}},
 	{"carts", "three of 1,000 products", load{products: 1000, lines: 3}, []entrant{ours, lockPerOrder, update, redisScript}},
 	{"sold-out", "refusals of one product", load{stock: 100}, []entrant{ours, lockPerOrder, update, redisScript}},

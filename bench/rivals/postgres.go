@@ -25,10 +25,8 @@ const (
 	checkViolation = "23514"
 )
 
-// openPool gives each server the pool that sells fastest. Where all write one row, further
-// connections only fight for it.
 func openPool(ctx context.Context, c Config) (*pgxpool.Pool, error) {
-	if c.OneRow {
+	if c.Way == SerialUpdate {
 		return pgxpool.New(ctx, c.Store+"&pool_max_conns=1")
 	}
 	return pgxpool.New(ctx, c.Store+"&pool_max_conns=8")

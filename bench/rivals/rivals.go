@@ -23,6 +23,9 @@ const (
 	LockPerOrder = "lock-per-order"
 	Update       = "update"
 	RedisScript  = "redis-script"
+	// SerialUpdate is Update with one connection a server. That is its best where every order writes
+	// the same row, since further connections only fight for it.
+	SerialUpdate = "update-serial"
 	// NoLock is Holdfast's own engine and store, with no lock between the servers.
 	NoLock = "no-lock"
 	// Nothing accepts every order and stores none. It shows what HTTP alone allows.
@@ -36,8 +39,6 @@ type Config struct {
 	Way, Listen string
 	// Store is a URL, and ZooKeeper an address.
 	Store, ZooKeeper, LockName string
-	// OneRow says that every order writes the same product.
-	OneRow bool
 }
 
 // Env is the environment in which this same program is that server.
@@ -67,7 +68,7 @@ func serve(ctx context.Context, config string) error {
 		return serveWithoutLock(ctx, c)
 	case LockPerOrder:
 		sell, err = lockPerOrder(ctx, c)
-	case Update:
+	case Update, SerialUpdate:
 		sell, err = conditionalUpdate(ctx, c)
 	case RedisScript:
 		sell, err = redisScript(c)
