@@ -19,13 +19,11 @@ func (m *meeting) try(locker *holdfast.Locker, options ...holdfast.Option) *hold
 	return lease
 }
 
-func (m *meeting) requireRefused(want error, locker *holdfast.Locker, options ...holdfast.Option) error {
+func (m *meeting) requireHeld(locker *holdfast.Locker, options ...holdfast.Option) {
 	m.Helper()
-	_, err := locker.TryAcquire(m.ctx, m.path, options...)
-	if !errors.Is(err, want) {
-		m.Fatalf("got error %v, want %v", err, want)
+	if _, err := locker.TryAcquire(m.ctx, m.path, options...); !errors.Is(err, holdfast.ErrHeld) {
+		m.Fatalf("got error %v, want ErrHeld", err)
 	}
-	return err
 }
 
 func (m *meeting) releaser(lease *holdfast.Lease) func() error {
@@ -39,11 +37,11 @@ func TestReadersShareAndWritersWait(t *testing.T) {
 			m := with(t)
 			locker := m.locker("layout=" + layout)
 			m.tell("acquire", "read")
-			m.requireRefused(holdfast.ErrHeld, locker)
+			m.requireHeld(locker)
 			reader := m.try(locker, holdfast.Shared())
 			m.tell("release")
 			m.requirePeerWaits(m.releaser(reader), "acquire", "write")
-			m.requireRefused(holdfast.ErrHeld, locker, holdfast.Shared())
+			m.requireHeld(locker, holdfast.Shared())
 			m.tell("release")
 
 			writer := m.try(locker)
@@ -74,7 +72,7 @@ func TestTheWrongLayoutNamesTheRightOne(t *testing.T) {
 	for kind, layout := range map[string]string{"write": "curator-rw", "latch": "curator-latch", "plain": "plain", "node": "node"} {
 		m.path += kind
 		m.tell("acquire", kind)
-		if err := m.requireRefused(holdfast.ErrMismatch, locker); !strings.Contains(err.Error(), "use layout="+layout) {
+		if _, err := locker.TryAcquire(m.ctx, m.path); !errors.Is(err, holdfast.ErrMismatch) || !strings.Contains(err.Error(), "use layout="+layout) {
 			t.Errorf("beside a %s lock: %v", kind, err)
 		}
 	}
@@ -84,9 +82,9 @@ func TestPermitsAreCountedTogether(t *testing.T) {
 	m := withJava(t)
 	locker, limit := m.locker(""), holdfast.Limit(3)
 	m.tell("acquire", "semaphore-of-3")
-	m.requireRefused(holdfast.ErrHeld, locker, limit, holdfast.Permits(3))
+	m.requireHeld(locker, limit, holdfast.Permits(3))
 	two := m.try(locker, limit, holdfast.Permits(2))
-	m.requireRefused(holdfast.ErrHeld, locker, limit)
+	m.requireHeld(locker, limit)
 	m.requirePeerWaits(m.releaser(two), "acquire", "semaphore-of-3")
 	m.try(locker, limit)
 	m.requireWaits(func() error {
