@@ -24,8 +24,8 @@ func TestConformance(t *testing.T) {
 		{"curator-rw", 0, false},
 		{"curator-latch", drivertest.Owners, false},
 		{"kazoo", drivertest.Semaphores, false},
-		{"plain", readers | drivertest.Semaphores, true},
-		{"node", readers | drivertest.Semaphores | drivertest.Queue | drivertest.Nesting, true},
+		{"plain", readers | drivertest.Owners | drivertest.Semaphores, true},
+		{"node", readers | drivertest.Owners | drivertest.Semaphores | drivertest.Queue | drivertest.Nesting, true},
 	} {
 		t.Run(test.layout, func(t *testing.T) {
 			if test.faults {

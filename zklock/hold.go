@@ -34,6 +34,9 @@ func (e *entry) rewrite(ctx context.Context, mode driver.Mode, data []byte, vers
 			return e.downgrade(ctx, n, data, version)
 		}
 	}
+	if e.session.layout.untouchable {
+		return nil
+	}
 	result, err := e.session.zk.Do(ctx, zk.Set(own.path, data, version))
 	if errors.Is(err, zk.ErrNoNode) {
 		return driver.ErrGone
@@ -77,12 +80,35 @@ func (e *entry) Watch(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	err := watchUntil(ctx, e.session.zk, func(read reader) (bool, error) {
-		_, err := e.inspect(ctx, read)
-		return e.revoked && !e.told, err
-	})
-	e.told = e.told || err == nil
-	return translate(err)
+	for {
+		w := e.session.zk.NewWatcher()
+		err := e.awaitRevocation(ctx, w)
+		if w.Close(); err != nil || e.revoked && !e.told {
+			e.told = e.told || err == nil
+			return translate(err)
+		}
+	}
+}
+
+// revokePoll is how often the holder of an untouchable node looks for a revocation, which fires no watch.
+const revokePoll = 500 * time.Millisecond
+
+// awaitRevocation returns once there is a new revocation, or the entry's nodes may have changed.
+func (e *entry) awaitRevocation(ctx context.Context, w *zk.Watcher) error {
+	if _, err := e.inspect(ctx, w.Read); err != nil || e.revoked && !e.told {
+		return err
+	}
+	for e.session.layout.untouchable && !e.revoked {
+		brief, cancel := context.WithTimeout(ctx, revokePoll)
+		err := w.Wait(brief)
+		if cancel(); err == nil {
+			return nil
+		}
+		if _, err := e.inspect(ctx, e.session.zk.Read); err != nil || e.revoked {
+			return err
+		}
+	}
+	return w.Wait(ctx)
 }
 
 // inspect checks that the entry's nodes stand, notes a revocation, and returns the first's version.
@@ -103,7 +129,8 @@ func (e *entry) inspect(ctx context.Context, read reader) (int32, error) {
 			return 0, fmt.Errorf("%w: %s", result.Err, e.nodes[i].path)
 		case result.Stat.Czxid != e.nodes[i].czxid:
 			return 0, driver.ErrGone
-		case result.Stat.Version != e.nodes[i].version && isRevocation(result.Data):
+		case result.Stat.Version != e.nodes[i].version && isRevocation(result.Data),
+			result.Stat.ACLVersion > 0 && e.session.layout.untouchable:
 			e.revoked = true
 		}
 	}

@@ -13,8 +13,11 @@ import (
 func (s *session) Revoke(ctx context.Context, record driver.Record) error {
 	for {
 		m, err := s.fetch(ctx, record)
-		if err != nil || m.Stat.Version > 0 && isRevocation(m.Data) { // writing again could reach leavingVersion
+		if err != nil {
 			return translate(err)
+		}
+		if s.layout.untouchable {
+			return translate(s.revokeSilently(ctx, m.path))
 		}
 		message := []byte(revokeMessage)
 		if data, ours := m.ourData(m.Data); ours { // keep the note for listings
@@ -26,6 +29,18 @@ func (s *session) Revoke(ctx context.Context, record driver.Record) error {
 			return translate(err)
 		}
 	}
+}
+
+// revokeSilently sets a node's ACL to what it is. That raises its ACL version, and fires no watch.
+func (s *session) revokeSilently(ctx context.Context, path string) error {
+	node, err := s.zk.Do(ctx, zk.GetACL(path))
+	if err == nil {
+		_, err = s.zk.Do(ctx, zk.SetACL(path, node.ACL))
+	}
+	if errors.Is(err, zk.ErrNoNode) {
+		return driver.ErrGone
+	}
+	return err
 }
 
 func (s *session) Break(ctx context.Context, record driver.Record) error {

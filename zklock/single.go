@@ -1,6 +1,7 @@
 package zklock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,10 @@ import (
 )
 
 // single is the recipe of layout=node: whoever creates the path holds it, and nobody queues.
-type single struct{ *entry }
+type single struct {
+	*entry
+	unanswered *int32 // the parent's version, as named by a delete whose reply was lost
+}
 
 func (s *single) candidates(context.Context) ([]string, error) { return []string{s.path}, nil }
 
@@ -78,22 +82,18 @@ func (s *single) stands(ctx context.Context, read reader) (bool, error) {
 		driver.ErrMismatch, s.path)
 }
 
-// leavingVersion is above any that a holder's node reaches through its updates and revocations.
-const leavingVersion = 8
-
 // vacate deletes the entry's node, and reports whether it had gone already.
 //
-// Every holder has the same path, and a delete can name only a path and a version. One that landed
-// late, or after a break, would remove the next holder. So the node is first raised to a version
-// that no holder has, and the delete names that.
+// Every holder has the same path, so a delete that landed late would remove the next one. Each
+// delete therefore depends on the parent's data version, and one that got no answer is made void,
+// by raising that version, before another is sent.
 func (s *single) vacate(ctx context.Context) (gone bool, err error) {
 	for len(s.nodes) > 0 {
-		version, err := s.inspect(ctx, s.session.zk.Read)
+		deletes, version, err := s.fencedDelete(ctx)
 		if err == nil {
-			version, err = s.markLeaving(ctx, version)
-		}
-		if err == nil {
-			err = s.replace(ctx, &job{deletes: []zk.Op{zk.Delete(s.path, version)}})
+			if err = s.replace(ctx, &job{deletes: deletes}); s.doubtful {
+				s.unanswered = &version
+			}
 		}
 		if errors.Is(err, driver.ErrGone) {
 			s.nodes = nil
@@ -105,18 +105,27 @@ func (s *single) vacate(ctx context.Context) (gone bool, err error) {
 	return false, nil
 }
 
-// markLeaving raises the node from the given version in one transaction, and returns its new one.
-func (s *single) markLeaving(ctx context.Context, version int32) (int32, error) {
-	var writes []zk.Op
-	for data := s.data(s.request.Note); version < leavingVersion; version++ {
-		writes = append(writes, zk.Set(s.path, data, version))
+// fencedDelete returns the operations that delete the node, and the parent's version that they name.
+func (s *single) fencedDelete(ctx context.Context) ([]zk.Op, int32, error) {
+	dir, _ := splitPath(s.path)
+	dir = cmp.Or(dir, "/")
+	results, err := s.session.zk.Read(ctx, zk.Get(dir), zk.Get(s.path))
+	if err != nil {
+		return nil, 0, err
 	}
-	if len(writes) == 0 {
-		return version, nil
+	parent, remove := results[0], zk.Delete(s.path, zk.AnyVersion)
+	switch {
+	case results[1].Stat.Czxid != s.nodes[0].czxid:
+		return nil, 0, driver.ErrGone
+	case parent.Err != nil: // without the right to read the parent, or below to write it, there is no fence
+		return []zk.Op{remove}, 0, nil
+	case s.unanswered != nil && *s.unanswered == parent.Stat.Version:
+		_, err := s.session.zk.Do(ctx, zk.Set(dir, parent.Data, parent.Stat.Version))
+		if err != nil && !errors.Is(err, zk.ErrNoAuth) {
+			return nil, 0, err
+		}
+		s.unanswered = nil
+		return s.fencedDelete(ctx) // the lost delete may have landed just before
 	}
-	results, err := s.session.zk.Multi(ctx, writes...)
-	if errors.Is(err, zk.ErrNoNode) || err == nil && results[0].Stat.Czxid != s.nodes[0].czxid {
-		return 0, driver.ErrGone
-	}
-	return version, err
+	return []zk.Op{zk.Check(dir, parent.Stat.Version), remove}, parent.Stat.Version, nil
 }

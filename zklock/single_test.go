@@ -24,32 +24,18 @@ func (s *site) holdSingle() *single {
 
 func TestALateCopyOfAReleaseSparesTheNextHolder(t *testing.T) {
 	s, ctx := newSite(t), t.Context()
+	s.create("/products", "theirs", zk.Persistent)
 	first := s.holdSingle()
-	version, err := first.markLeaving(ctx, 0)
+	late, version, err := first.fencedDelete(ctx)
 	s.must(err)
-	late := zk.Delete(first.path, version)
+	first.unanswered = &version
 	s.must(first.Leave(ctx, nil))
 
-	next, operator := s.holdSingle(), s.open("layout=node")
-	for range 2 * leavingVersion {
-		_, err = s.zk.Do(ctx, late)
-		s.wantError(err, zk.ErrBadVersion, "")
-		s.must(operator.Revoke(ctx, "products/1001", 0))
-	}
+	next := s.holdSingle()
+	_, err = s.zk.Multi(ctx, late...)
+	s.wantError(err, zk.ErrBadVersion, "")
 	s.must(next.Leave(ctx, nil))
-	s.awaitChildren("/products", 0)
-}
-
-func TestAReleaseThatABreakOvertakesSparesTheNewcomer(t *testing.T) {
-	s, ctx := newSite(t), t.Context()
-	broken := s.holdSingle()
-	version, err := broken.inspect(ctx, s.zk.Read)
-	s.must(err)
-	s.do(zk.Delete(broken.path, zk.AnyVersion))
-	s.create("/products/1001", "", zk.Ephemeral)
-
-	_, err = broken.markLeaving(ctx, version)
-	s.wantError(err, driver.ErrGone, "")
-	s.wantError(broken.Leave(ctx, nil), driver.ErrGone, "")
-	s.awaitChildren("/products", 1)
+	if data := s.do(zk.Get(s.root + "/products")).Data; string(data) != "theirs" {
+		t.Errorf("the parent holds %q", data)
+	}
 }

@@ -114,6 +114,28 @@ func TestEachSideSeesWhoLeads(t *testing.T) {
 	}
 }
 
+// These programs wait for a deletion and nothing else, so any write to the holder's node strands them.
+func TestAWaiterThatHeedsOnlyDeletionsOutlastsOurLongHold(t *testing.T) {
+	t.Parallel()
+	for kind, layout := range map[string]string{"latch": "curator-latch", "node": "node"} {
+		t.Run(kind, func(t *testing.T) {
+			m := withJava(t)
+			locker := m.locker("layout=" + layout)
+			m.tell("acquire", kind)
+			var lease *holdfast.Lease
+			m.requireWaits(func() (err error) {
+				lease, err = locker.Acquire(m.ctx, m.path) // having waited, it would describe itself anew
+				return err
+			}, func() { m.tell("release") })
+			m.requirePeerWaits(func() error {
+				m.must(locker.Revoke(m.ctx, m.path, 0))
+				<-lease.Revoked()
+				return lease.Release(m.ctx)
+			}, "acquire", kind)
+		})
+	}
+}
+
 func TestEachSideCanRevokeTheOther(t *testing.T) {
 	m := withJava(t)
 	locker := m.locker("")

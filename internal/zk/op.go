@@ -12,6 +12,7 @@ const (
 	opGet             opcode = 4
 	opSet             opcode = 5
 	opGetACL          opcode = 6
+	opSetACL          opcode = 7
 	opChildren        opcode = 8
 	opSync            opcode = 9
 	opCheck           opcode = 13
@@ -95,6 +96,11 @@ func Exists(path string) Op { return Op{code: opExists, path: path} }
 // GetACL reads a node's ACL and Stat. It cannot share a call with other operations.
 func GetACL(path string) Op { return Op{code: opGetACL, path: path} }
 
+// SetACL replaces a node's ACL, which fires no watch. It cannot share a call with other operations.
+func SetACL(path string, acl []ACL) Op {
+	return Op{code: opSetACL, path: path, acl: acl, number: AnyVersion}
+}
+
 // Path is the node that the operation names.
 func (op Op) Path() string { return op.path }
 
@@ -110,11 +116,9 @@ func (op Op) creates() bool { return op.code == opCreate || op.code == opCreateC
 func (op Op) appendTo(b []byte) []byte {
 	switch op.code {
 	case opCreate, opCreateContainer:
-		b = appendInt(appendText(appendText(b, op.path), op.data), int32(len(op.acl)))
-		for _, acl := range op.acl {
-			b = appendText(appendText(appendInt(b, acl.Permissions), acl.Scheme), acl.ID)
-		}
-		return appendInt(b, op.number)
+		return appendInt(appendACL(appendText(appendText(b, op.path), op.data), op.acl), op.number)
+	case opSetACL:
+		return appendInt(appendACL(appendText(b, op.path), op.acl), op.number)
 	case opDelete, opCheck, opUnwatch:
 		return appendInt(appendText(b, op.path), op.number)
 	case opSet:
@@ -143,6 +147,14 @@ func (c *Call) appendTo(b []byte) []byte {
 		b = c.ops[0].appendTo(b)
 	}
 	binary.BigEndian.PutUint32(b[start:], uint32(len(b)-start-4))
+	return b
+}
+
+func appendACL(b []byte, list []ACL) []byte {
+	b = appendInt(b, int32(len(list)))
+	for _, acl := range list {
+		b = appendText(appendText(appendInt(b, acl.Permissions), acl.Scheme), acl.ID)
+	}
 	return b
 }
 

@@ -13,6 +13,7 @@ type Stat struct {
 	Czxid, Mzxid int64 // the transactions that created it and last set its data
 	Created      time.Time
 	Version      int32
+	ACLVersion   int32
 	Owner        int64 // the session of an ephemeral node, else zero
 	NumChildren  int32
 }
@@ -109,7 +110,8 @@ func (d *decoder) stat() (s Stat) {
 	s.Czxid, s.Mzxid, s.Created = d.long(), d.long(), time.UnixMilli(d.long())
 	d.take(8) // mtime
 	s.Version = d.int()
-	d.take(8) // cversion, aversion
+	d.take(4) // cversion
+	s.ACLVersion = d.int()
 	s.Owner = d.long()
 	d.take(4) // dataLength
 	s.NumChildren = d.int()
@@ -125,7 +127,7 @@ func (d *decoder) result(r *Result, code opcode, zxid int64) {
 		r.Path, r.Stat = string(d.bytes()), d.stat()
 	case opGet:
 		r.Data, r.Stat = bytes.Clone(d.bytes()), d.stat()
-	case opSet, opExists:
+	case opSet, opSetACL, opExists:
 		r.Stat = d.stat()
 	case opChildren:
 		r.Children = d.strings()

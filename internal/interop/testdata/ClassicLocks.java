@@ -3,6 +3,7 @@ import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import org.apache.zookeeper.CreateMode;
 import org.apache.zookeeper.KeeperException;
+import org.apache.zookeeper.Watcher.Event.EventType;
 import org.apache.zookeeper.ZooDefs.Ids;
 import org.apache.zookeeper.ZooKeeper;
 
@@ -16,9 +17,9 @@ final class ClassicLocks {
                 zk.create(path, new byte[0], Ids.OPEN_ACL_UNSAFE, CreateMode.EPHEMERAL);
                 return () -> zk.delete(path, -1);
             } catch (KeeperException.NodeExistsException taken) {
-                CountDownLatch changed = new CountDownLatch(1);
-                if (zk.exists(path, event -> changed.countDown()) != null) {
-                    changed.await();
+                CountDownLatch deleted = new CountDownLatch(1);
+                if (zk.exists(path, event -> { if (event.getType() == EventType.NodeDeleted) deleted.countDown(); }) != null) {
+                    deleted.await();
                 }
             }
         }
