@@ -9,10 +9,10 @@ export HOLDFAST_TEST_REQUIRE_SERVERS := 1
 .PHONY: test lint programs soak bench dist
 
 test: programs lint
-	go test -race $$(go list ./... | grep -v /faulttest$$)
-	cd bench && go test -race ./...
+	go test -race -count=1 $$(go list ./... | grep -v /faulttest$$)
+	cd bench && go test -race -count=1 ./...
 # Its sessions are short, so it gets the machine to itself.
-	go test -race ./internal/faulttest
+	go test -race -count=1 ./internal/faulttest
 
 lint: $(LINT)
 	go vet ./...
