@@ -1,6 +1,7 @@
 package zklock
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -48,12 +49,17 @@ func (b *Barrier) Wait(ctx context.Context) error {
 		if err := client.Sync(ctx); err != nil { // a lagging server may not know that it is up
 			return err
 		}
-		return watchUntil(ctx, client, func(read reader) (bool, error) {
-			node, err := readOne(ctx, read, zk.Get(b.value.path))
-			if raised == 0 {
-				raised = node.Stat.Czxid
+		for {
+			w := client.NewWatcher()
+			node, err := readOne(ctx, w.Read, zk.Get(b.value.path))
+			raised = cmp.Or(raised, node.Stat.Czxid)
+			up := err == nil && node.Err == nil && node.Stat.Czxid == raised
+			if up {
+				err = w.Wait(ctx)
 			}
-			return node.Err != nil || node.Stat.Czxid != raised, err
-		})
+			if w.Close(); !up || err != nil || w.SawDeletion() {
+				return err
+			}
+		}
 	})
 }

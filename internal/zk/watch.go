@@ -30,11 +30,12 @@ func (op Op) watchKey() watchKey {
 // Watcher waits for a change to anything that was read through it. Use it from one goroutine, for
 // one wait, and close it. Watches do not move to a new connection: the watcher wakes instead.
 type Watcher struct {
-	session *Session
-	fired   chan struct{}
-	conn    *conn
-	keys    []watchKey
-	first   string // guarded by conn.mu
+	session  *Session
+	fired    chan struct{}
+	conn     *conn
+	keys     []watchKey
+	first    string // guarded by conn.mu
+	deletion bool   // guarded like first
 }
 
 // NewWatcher returns a watcher that watches nothing yet.
@@ -80,6 +81,13 @@ func (w *Watcher) First() string {
 	w.conn.mu.Lock()
 	defer w.conn.mu.Unlock()
 	return w.first
+}
+
+// SawDeletion reports whether the server said that a node which was read has been deleted.
+func (w *Watcher) SawDeletion() bool {
+	w.conn.mu.Lock()
+	defer w.conn.mu.Unlock()
+	return w.deletion
 }
 
 // Close takes the watches that nobody else needs off the server. It does not block.
@@ -181,16 +189,16 @@ func (c *conn) notify(d *decoder) error {
 		return errMalformed
 	}
 	if event != eventChildren {
-		c.fire(watchKey{path, dataWatch})
+		c.fire(watchKey{path, dataWatch}, event)
 	}
 	if event == eventChildren || event == eventDeleted {
-		c.fire(watchKey{path, childWatch})
+		c.fire(watchKey{path, childWatch}, event)
 	}
 	return nil
 }
 
 // fire passes over unconfirmed watchers: their reads come after the change, and set a new watch.
-func (c *conn) fire(key watchKey) {
+func (c *conn) fire(key watchKey, event int32) {
 	shared := c.watches[key]
 	if shared == nil {
 		return
@@ -199,7 +207,7 @@ func (c *conn) fire(key watchKey) {
 	for w, confirmed := range shared.watchers {
 		if confirmed {
 			c.forget(key, w)
-			w.first = cmp.Or(w.first, key.path)
+			w.first, w.deletion = cmp.Or(w.first, key.path), w.deletion || event == eventDeleted
 			signal(w.fired)
 		}
 	}
