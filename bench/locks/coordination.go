@@ -56,7 +56,7 @@ func barrierRounds(ctx context.Context, plan trial.Plan, clients []*zklock.Clien
 			})
 		}
 		waiters.Go(func() error {
-			time.Sleep(time.Millisecond)
+			pause(time.Millisecond)
 			opening.Store(true)
 			return gate.Remove(ctx)
 		})
