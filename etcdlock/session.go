@@ -71,17 +71,17 @@ func (s *store) open(ctx context.Context) (*session, error) {
 	return c, err
 }
 
-// Renew tries again without waiting for a slow attempt, because the client hands calls to each
-// member in turn, even to one that is frozen or cut off.
-func (c *session) Renew(ctx context.Context) error {
-	_, err := hedge(ctx, c.timeout/20, func(ctx context.Context) (struct{}, error) { return struct{}{}, c.renew(ctx) })
-	return classify(err)
-}
+func (c *session) Renew(ctx context.Context) error { return classify(c.renew(ctx)) }
 
+// renew tries each step again without waiting for a slow attempt, because the client hands calls to
+// each member in turn, even to one that is frozen or cut off. Repeating the two steps as a pair
+// could give the same member the second one every time.
 func (c *session) renew(ctx context.Context) error {
-	kept, keepErr := c.keepAlive(ctx)
+	kept, keepErr := hedge(ctx, c.timeout/20, c.keepAlive)
 	// The read follows even a failure, since it is what renews a stale login.
-	read, err := c.client.Get(clientv3.WithRequireLeader(ctx), c.key)
+	read, err := hedge(ctx, c.timeout/20, func(ctx context.Context) (*clientv3.GetResponse, error) {
+		return c.client.Get(clientv3.WithRequireLeader(ctx), c.key)
+	})
 	switch {
 	case err != nil:
 		return err
