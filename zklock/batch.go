@@ -2,8 +2,11 @@ package zklock
 
 import (
 	"context"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
@@ -15,6 +18,7 @@ type job struct {
 	deletes, creates []zk.Op
 	shared           bool // its creates may share a zxid with other such creates in dir
 	list             []string
+	lookout          *lookout // if set, the one listing is read until it is worth having
 
 	// The batcher's own.
 	failures int
@@ -38,11 +42,8 @@ func (j *job) wait(ctx context.Context) error {
 	}
 }
 
-const (
-	// maxFlight bounds the jobs in one flight, so that a heartbeat never queues behind much.
-	maxFlight     = 1000
-	crowdedFlight = 8
-)
+// maxFlight bounds the jobs in one flight, so that a heartbeat never queues behind much.
+const maxFlight = 1000
 
 // batcher sends together whatever jobs queued while the last flight was out. It never connects:
 // that is up to the callers, so that a session which nobody wants runs out.
@@ -52,18 +53,17 @@ type batcher struct {
 	probe    bool        // the last flight met a missing parent, so the next looks before it writes
 	streak   int         // directories in a row that were missing below an existing one
 	guessed  bool        // this flight took its directories to be missing without looking
-	busy     atomic.Bool // the last flight was a crowded one
+	crowded  atomic.Bool // the last flight listed many directories
+	wake     chan struct{}
 	stopped  chan struct{}
 
 	mu     sync.Mutex
-	ready  sync.Cond
 	queue  []*job
 	closed bool
 }
 
 func newBatcher(e *ensemble, client *zk.Session) *batcher {
-	b := &batcher{ensemble: e, zk: client, stopped: make(chan struct{})}
-	b.ready.L = &b.mu
+	b := &batcher{ensemble: e, zk: client, wake: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go b.run()
 	return b
 }
@@ -78,14 +78,17 @@ func (b *batcher) submit(j *job) {
 		return
 	}
 	b.queue = append(b.queue, j)
-	b.ready.Signal()
+	select {
+	case b.wake <- struct{}{}:
+	default:
+	}
 }
 
 // stop follows the end of the session, which fails every flight at once.
 func (b *batcher) stop() {
 	b.mu.Lock()
 	b.closed = true
-	b.ready.Signal()
+	close(b.wake)
 	b.mu.Unlock()
 	<-b.stopped
 }
@@ -94,21 +97,41 @@ func (b *batcher) run() {
 	defer close(b.stopped)
 	var jobs []*job
 	for {
-		if jobs = b.take(jobs); len(jobs) == 0 {
+		if jobs = b.gather(jobs); len(jobs) == 0 {
 			return
 		}
-		b.busy.Store(len(jobs) >= crowdedFlight)
 		jobs = b.fly(jobs)
 	}
 }
 
-// take adds queued jobs to those that must go again. It waits if there are none at all.
+// gather adds queued jobs to those that must go again, and returns when their flight is due: at
+// once, unless they are all lookouts. It returns none only after the batcher has stopped.
+func (b *batcher) gather(jobs []*job) []*job {
+	var due <-chan time.Time
+	for open := true; ; {
+		jobs = b.take(jobs)
+		// Jobs come in bursts, of which the first wakes the batcher. Let the rest catch up with it.
+		for before := 0; b.crowded.Load() && len(jobs) > before; jobs = b.take(jobs) {
+			before = len(jobs)
+			runtime.Gosched()
+		}
+		if !open || len(jobs) == maxFlight || slices.ContainsFunc(jobs, func(j *job) bool { return j.lookout == nil }) {
+			return jobs
+		}
+		if len(jobs) > 0 && due == nil {
+			due = time.After(lookoutInterval)
+		}
+		select {
+		case _, open = <-b.wake:
+		case <-due:
+			return jobs
+		}
+	}
+}
+
 func (b *batcher) take(jobs []*job) []*job {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for len(jobs) == 0 && len(b.queue) == 0 && !b.closed {
-		b.ready.Wait()
-	}
 	n := min(len(b.queue), maxFlight-len(jobs))
 	jobs = append(jobs, b.queue[:n]...)
 	clear(b.queue[:n])

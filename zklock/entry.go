@@ -36,6 +36,7 @@ type entry struct {
 	watcher *zk.Watcher
 
 	waited  bool // for another node, at any time
+	tended  bool // pace has let it through
 	revoked bool // a revocation has been read
 	told    bool // Watch has reported it
 }

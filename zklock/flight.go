@@ -84,8 +84,12 @@ func (b *batcher) fly(jobs []*job) (again []*job) {
 		}
 	}
 	results, err := zk.Gather(context.Background(), readCalls)
+	if len(reads) > 0 {
+		b.crowded.Store(len(reads) >= crowd)
+	}
+	lookouts, listers := stillLooking(listers, index, results)
 	deliver(listers, index, results, err)
-	return again
+	return append(again, lookouts...)
 }
 
 // knowsListing reports whether the job's node is sure to be first in the one directory it lists.

@@ -14,6 +14,11 @@ func (e *entry) Update(ctx context.Context, mode driver.Mode, note driver.Note) 
 	if err := e.session.layout.allows(mode); err != nil {
 		return err
 	}
+	if mode == e.request.Mode {
+		if err := e.pace(ctx); err != nil {
+			return err
+		}
+	}
 	for {
 		// The write names the version that was read, so that it erases no revocation unseen.
 		version, err := e.inspect(ctx, e.session.zk.Read)
@@ -64,20 +69,26 @@ func (e *entry) downgrade(ctx context.Context, writer node, data []byte, version
 	})
 }
 
-// Watches cannot be batched, and cost the server more than the lock itself. So when locks are taken
-// in bulk, those beyond this rate are watched only if they are still held a little later.
+// Watching or describing a held lock cannot be batched, and costs the server more than the lock itself.
+// So when locks are taken in bulk, those beyond this rate get neither unless they are held a little longer.
 const (
-	watchBurst    = 500
-	watchInterval = 2 * time.Millisecond
-	watchDelay    = 2 * time.Second
+	tendBurst    = 500
+	tendInterval = 10 * time.Millisecond
+	tendDelay    = time.Second
 )
 
+func (e *entry) pace(ctx context.Context) (err error) {
+	if !e.tended && !e.session.tending.take(1, tendBurst, tendInterval) {
+		err = pause(ctx, tendDelay)
+	}
+	e.tended = err == nil
+	return err
+}
+
 func (e *entry) Watch(ctx context.Context) error {
-	if !e.revoked && !e.session.watches.take(1, watchBurst, watchInterval) {
-		select {
-		case <-time.After(watchDelay):
-		case <-ctx.Done():
-			return ctx.Err()
+	if !e.revoked {
+		if err := e.pace(ctx); err != nil {
+			return err
 		}
 	}
 	for {

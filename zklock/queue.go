@@ -4,18 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
-const (
-	// maxStrangers bounds the unknown children that a joining entry examines.
-	maxStrangers = 64
-	// freeLooks is how often a waiter reads its queue again before it sets a watch, while flights are
-	// leaving anyway. A listing rides along with those, whereas a watch costs several packets of its own.
-	freeLooks = 3
-)
+// maxStrangers bounds the unknown children that a joining entry examines.
+const maxStrangers = 64
 
 // queue is the usual recipe: a sequential node, which holds once nothing ahead of it excludes it.
 type queue struct {
@@ -60,7 +56,8 @@ func (q *queue) join(ctx context.Context) (bool, error) {
 }
 
 func (q *queue) wait(ctx context.Context) error {
-	for looks := 0; ; looks++ {
+	until, looked := time.Now().Add(lookoutTime), "" // the blocker that a lookout last waited for
+	for {
 		if q.mustRewind {
 			if err := q.rewind(ctx); err != nil {
 				return err
@@ -73,8 +70,14 @@ func (q *queue) wait(ctx context.Context) error {
 			}
 			continue
 		}
-		free := looks < freeLooks && q.session.batcher.busy.Load() && !q.session.layout.anonymous()
-		if q.blocker != "" && !free {
+		switch {
+		case q.blocker == "":
+		case q.blocker != looked && q.session.batcher.crowded.Load() && !q.session.layout.anonymous() && time.Now().Before(until):
+			looked = q.blocker
+			if err := q.lookOut(ctx, until); err != nil {
+				return err
+			}
+		default:
 			if passed, err := q.awaitBaton(ctx, q.blocker); passed || err != nil {
 				return err
 			}

@@ -82,10 +82,13 @@ func (s *session) reserve(size int) error {
 
 // list reads directories, together with whatever else is ready to go.
 func (s *session) list(ctx context.Context, dirs ...string) ([]*listing, error) {
+	return s.read(ctx, &job{list: dirs})
+}
+
+func (s *session) read(ctx context.Context, j *job) ([]*listing, error) {
 	if err := s.zk.Ready(ctx); err != nil {
 		return nil, err
 	}
-	j := &job{list: dirs}
 	s.batcher.submit(j)
 	if err := j.wait(ctx); err != nil {
 		return nil, err

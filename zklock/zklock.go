@@ -59,7 +59,7 @@ type ensemble struct {
 	labelOnly bool      // a node's data is its label, which other programs read as a participant's id
 	barriers  bool      // entries are members of double barriers, and not locks
 	litter    allowance // of containers left to the server
-	watches   allowance // of holders that start watching at once
+	tending   allowance // of holders that are watched and described without delay
 }
 
 func (e *ensemble) Connect(ctx context.Context) (driver.Session, error) {
