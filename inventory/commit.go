@@ -14,10 +14,11 @@ const (
 	maxBatch = 2048
 	// minBatchTime is what the store is given even if a member of the batch has less time left.
 	minBatchTime = 1500 * time.Millisecond
-	// While grants are trickling in, the committer waits this long for more: a batch has a fixed
-	// cost of some thirty orders.
-	gatherStep  = 500 * time.Microsecond
-	gatherSteps = 4
+	// While at least minComing locks are on their way, the committer waits this long for them: a
+	// batch has a fixed cost of some thirty orders.
+	minComing   = 6
+	gatherStep  = time.Millisecond
+	gatherSteps = 8
 )
 
 var errStoreSilent = unavailable(errors.New("the store is not answering"))

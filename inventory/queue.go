@@ -198,11 +198,20 @@ func (q *queue) grant(t *turn, lease *holdfast.Lease, err error) {
 	q.endIfUnused(t)
 }
 
-// trickling reports whether many locks are on their way, and few requests are ready yet.
+// trickling reports whether enough locks are on their way to be worth keeping the ready requests waiting.
 func (q *queue) trickling() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.ready) > 0 && len(q.open) >= max(16, 3*len(q.ready))
+	if len(q.ready) == 0 {
+		return false
+	}
+	coming, recent := 0, time.Now().Add(-patience)
+	for _, t := range q.open {
+		if t.lease == nil && t.since.After(recent) {
+			coming++
+		}
+	}
+	return coming >= max(minComing, len(q.ready)/4)
 }
 
 // take removes up to limit ready requests for a batch, and shuts their turns to newcomers.
