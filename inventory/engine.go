@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 // Options configure an [Engine]. The zero value is the default.
@@ -132,7 +133,7 @@ func (e *Engine) run(ctx context.Context, requests []*request) error {
 		}
 		// Only a first retry is routine. After more, give the sweeper or a rival writer time.
 		if round > 0 {
-			if err := sleep(ctx, rand.N(tick)); err != nil {
+			if err := await.Sleep(ctx, rand.N(tick)); err != nil {
 				return err
 			}
 		}
@@ -149,7 +150,7 @@ func (e *Engine) unsettled(requests []*request, deadline time.Time) (again []*re
 			r.skus, r.customer = skusOf(r.order.Items), r.order.Customer
 			r.locks, r.err = e.names.of(r.skus)
 		case needsExpiry:
-			signal(e.sweepNow)
+			await.Signal(e.sweepNow)
 			if time.Now().After(deadline) {
 				r.err = unavailable(errors.New("overdue holds of the product could not be expired in time"))
 			}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 const (
@@ -105,7 +106,7 @@ func (q *queue) submit(requests []*request, deadline time.Time) (*call, error) {
 	case q.queued+weight > maxQueued:
 		return nil, errFull
 	case q.queued == 0:
-		signal(q.busy)
+		await.Signal(q.busy)
 	}
 	q.queued += weight
 	for _, r := range requests {
@@ -158,7 +159,7 @@ func (q *queue) advance(r *request) {
 		r.hold(t)
 	}
 	q.ready = append(q.ready, r)
-	signal(q.arrived)
+	await.Signal(q.arrived)
 }
 
 func (r *request) hold(t *turn) {
@@ -276,11 +277,4 @@ func (q *queue) endIfUnused(t *turn) {
 
 func (t *turn) stillLocked() error {
 	return unavailable(fmt.Errorf("the lock %q has not been granted for %v", t.name, time.Since(t.since).Round(tick)))
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 // patrol bounds every wait in the queue, until ctx ends. It sleeps while the queue is empty.
@@ -14,7 +16,7 @@ func (q *queue) patrol(ctx context.Context) {
 			return
 		case <-q.busy:
 		}
-		for busy := true; busy && sleep(ctx, tick) == nil; {
+		for busy := true; busy && await.Sleep(ctx, tick) == nil; {
 			busy = q.inspect(time.Now())
 		}
 	}
@@ -74,13 +76,4 @@ func (q *queue) close() {
 	defer q.mu.Unlock()
 	q.closed = true
 	q.drop(func(*request) bool { return true }, func(*turn) error { return errClosed }, errClosed)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

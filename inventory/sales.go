@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 const (
@@ -42,7 +44,7 @@ func (t *tally) take() (seconds []Sales) {
 
 func (e *Engine) tallyLoop(ctx context.Context) {
 	for running := true; running; {
-		running = sleep(ctx, time.Second) == nil
+		running = await.Sleep(ctx, time.Second) == nil
 		seconds := e.tally.take()
 		if len(seconds) == 0 {
 			continue

@@ -23,6 +23,7 @@ import (
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/queued"
 	"github.com/holdfast-go/holdfast/internal/urlopt"
 )
@@ -85,12 +86,10 @@ func (s *store) locker(ctx context.Context, opts *holdfast.Options) (*holdfast.L
 	if deadline, ok := ctx.Deadline(); err != nil || ok && time.Until(deadline) <= pause {
 		return locker, err
 	}
-	select {
-	case <-time.After(pause):
-		return locker, nil
-	case <-ctx.Done():
-		return nil, errors.Join(ctx.Err(), locker.Close())
+	if err := await.Sleep(ctx, pause); err != nil {
+		return nil, errors.Join(err, locker.Close())
 	}
+	return locker, nil
 }
 
 func newStore(opts *Options) (*store, error) {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
@@ -78,10 +79,7 @@ func (b *batcher) submit(j *job) {
 		return
 	}
 	b.queue = append(b.queue, j)
-	select {
-	case b.wake <- struct{}{}:
-	default:
-	}
+	await.Signal(b.wake)
 }
 
 // stop follows the end of the session, which fails every flight at once.

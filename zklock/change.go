@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
@@ -52,7 +53,7 @@ func (v *Value) update(ctx context.Context, next func(Snapshot) ([]byte, error))
 			return Snapshot{bytes.Clone(now.Data), now.Version}, err
 		}
 		c.synced = true // a refused write goes through the leader too
-		if err := pause(ctx, rand.N(backoff)); err != nil {
+		if err := await.Sleep(ctx, rand.N(backoff)); err != nil {
 			return Snapshot{}, v.explain(err)
 		}
 	}

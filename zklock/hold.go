@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
@@ -79,7 +80,7 @@ const (
 
 func (e *entry) pace(ctx context.Context) (err error) {
 	if !e.tended && !e.session.tending.take(1, tendBurst, tendInterval) {
-		err = pause(ctx, tendDelay)
+		err = await.Sleep(ctx, tendDelay)
 	}
 	e.tended = err == nil
 	return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/servers"
 	"github.com/holdfast-go/holdfast/internal/testenv"
 	"github.com/holdfast-go/holdfast/internal/zk"
@@ -32,7 +33,7 @@ func siteOn(t *testing.T, server *servers.ZooKeeper) *site {
 		t.Fatal(err)
 	}
 	go func() { // a session sends nothing by itself, and a test on a busy machine can outlast it
-		for pause(t.Context(), 10*time.Second) == nil {
+		for await.Sleep(t.Context(), 10*time.Second) == nil {
 			_ = client.Sync(t.Context())
 		}
 	}()

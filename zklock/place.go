@@ -9,6 +9,7 @@ import (
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/zk"
 )
 
@@ -44,7 +45,7 @@ func (p place) persist(ctx context.Context, do step) error {
 		if err := p.client.locker.Ping(ctx); err != nil && !errors.Is(err, driver.ErrUnavailable) && !errors.Is(err, driver.ErrExpired) {
 			return p.explain(err)
 		}
-		if err := pause(ctx, retryPause); err != nil {
+		if err := await.Sleep(ctx, retryPause); err != nil {
 			return p.explain(err)
 		}
 	}
@@ -98,13 +99,4 @@ func lastStat(results []zk.Result, err error) (zk.Stat, error) {
 		return zk.Stat{}, err
 	}
 	return results[len(results)-1].Stat, nil
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/queued"
 )
 
@@ -48,7 +49,7 @@ func (b *bell) accept() {
 		conn, err := b.listener.Accept()
 		if err == nil {
 			b.workers.Go(func() { b.serve(conn) })
-		} else if !b.pause(ringTime) { // out of descriptors, perhaps
+		} else if await.Sleep(b.ctx, ringTime) != nil { // out of descriptors, perhaps
 			return
 		}
 	}
@@ -132,21 +133,11 @@ func (b *bell) watch(id string, conn net.Conn) {
 	}
 	// A dying process may close its socket a moment before its lock.
 	for delay := time.Millisecond; delay < time.Second; delay *= 2 {
-		if alive, _ := b.presence.alive(id); !alive || !b.pause(delay) {
+		if alive, _ := b.presence.alive(id); !alive || await.Sleep(b.ctx, delay) != nil {
 			break
 		}
 	}
 	b.sound("")
-}
-
-// pause reports whether d passed before the bell was closed.
-func (b *bell) pause(d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-b.ctx.Done():
-		return false
-	}
 }
 
 func (b *bell) close() {

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/internal/stockclient"
 	"github.com/holdfast-go/holdfast/inventory"
 )
@@ -81,9 +82,7 @@ func (s Sale) buy(ctx context.Context, server *stockclient.Client, buyer int, st
 	if s.Spread > 0 {
 		// Arrivals rise and fall as half a sine wave.
 		share := math.Acos(1-2*float64(buyer)/float64(s.Buyers)) / math.Pi
-		select {
-		case <-time.After(time.Until(start.Add(time.Duration(share * float64(s.Spread))))):
-		case <-ctx.Done():
+		if err := await.Sleep(ctx, time.Until(start.Add(time.Duration(share*float64(s.Spread))))); err != nil {
 			return answer{}, context.Cause(ctx)
 		}
 	}

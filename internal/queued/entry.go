@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 var errPaused = fmt.Errorf("%w: the server has just started or failed over, and grants nothing for one session time", driver.ErrUnavailable)
@@ -191,11 +192,11 @@ func (e *entry) seen(front, paused, revoked bool) {
 	e.paused = front && paused && !e.held
 	if held && !e.held || revoked && !e.revoked {
 		e.held, e.revoked = e.held || held, e.revoked || revoked
-		signal(e.news)
+		await.Signal(e.news)
 	}
 }
 
 func (e *entry) fail(err error) {
 	e.err = err
-	signal(e.news)
+	await.Signal(e.news)
 }

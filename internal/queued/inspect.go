@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 func (s *session) List(ctx context.Context, prefix string) ([]driver.Record, error) {
@@ -49,7 +50,7 @@ func (s *session) Observe(ctx context.Context, name string, yield func([]driver.
 			}
 			last, delay = held, minPoll
 		}
-		if !sleep(ctx, delay) {
+		if await.Sleep(ctx, delay) != nil {
 			return ctx.Err()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 // minWindow is how many rows of a queue are read when it has few holders. A read never needs more
@@ -46,7 +47,7 @@ func (l *line) markReady() {
 	if s := l.session; !l.ready {
 		l.ready, l.due = true, false
 		s.ready = append(s.ready, l)
-		signal(s.kick)
+		await.Signal(s.kick)
 	}
 }
 
@@ -55,7 +56,7 @@ func (l *line) markDue() {
 	if s := l.session; !l.ready && !l.due {
 		l.due = true
 		s.due = append(s.due, l)
-		signal(s.kick)
+		await.Signal(s.kick)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 // retryDelay is the pause before a failed End or Listen is tried again.
@@ -103,7 +104,7 @@ func (s *session) Close(ctx context.Context) error {
 		if errors.Is(err, driver.ErrExpired) {
 			return nil
 		}
-		if !errors.Is(err, driver.ErrUnavailable) || !sleep(ctx, retryDelay) {
+		if !errors.Is(err, driver.ErrUnavailable) || await.Sleep(ctx, retryDelay) != nil {
 			return err
 		}
 	}
@@ -124,23 +125,5 @@ func (s *session) handOver(ctx context.Context) {
 	s.mu.Unlock()
 	for s.sendNext(ctx) == nil && s.pending() {
 		continue
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// signal leaves word in a channel that has room for one.
-func signal(news chan<- struct{}) {
-	select {
-	case news <- struct{}{}:
-	default:
 	}
 }

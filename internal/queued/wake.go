@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 // Without wake-ups, the pause between reads grows from minPoll to maxPoll.
@@ -58,7 +59,7 @@ func (s *session) listen() {
 			s.readAll()
 		}
 		s.mu.Unlock()
-		if errors.Is(err, errors.ErrUnsupported) || !sleep(s.alive, delay) {
+		if errors.Is(err, errors.ErrUnsupported) || await.Sleep(s.alive, delay) != nil {
 			return
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 const clusterSize = 3
@@ -58,10 +60,8 @@ func awaitLeader(ctx context.Context, size int, leads func(i int) bool) (int, er
 		if len(leaders) == 1 {
 			return leaders[0], nil
 		}
-		select {
-		case <-ctx.Done():
-			return 0, fmt.Errorf("%d members claim to lead: %w", len(leaders), ctx.Err())
-		case <-time.After(50 * time.Millisecond):
+		if err := await.Sleep(ctx, 50*time.Millisecond); err != nil {
+			return 0, fmt.Errorf("%d members claim to lead: %w", len(leaders), err)
 		}
 	}
 }

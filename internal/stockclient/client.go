@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/inventory"
 )
 
@@ -95,7 +96,7 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, body 
 	}
 	text, err := c.send(ctx, method, path, encoded.Bytes())
 	for attempt := 1; attempt < attempts && errors.Is(err, inventory.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded); attempt++ {
-		if pause(ctx) != nil {
+		if await.Sleep(ctx, retryPause) != nil {
 			break
 		}
 		// If the server has gone meanwhile, the earlier outcome stays unknown.
@@ -110,15 +111,6 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, body 
 		return answer, fmt.Errorf("%s does not answer as a Holdfast server does: %w", c.base, err)
 	}
 	return answer, nil
-}
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(retryPause):
-		return nil
-	}
 }
 
 func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {

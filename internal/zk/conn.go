@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 const (
@@ -59,7 +61,7 @@ func (c *conn) sendLocked(calls ...*Call) {
 	if idle {
 		c.setDeadline(now)
 	}
-	signal(c.wake)
+	await.Signal(c.wake)
 }
 
 func (c *conn) nextXid(code opcode) int32 {
@@ -177,18 +179,11 @@ func (c *conn) close(cause error) {
 	}
 	for _, shared := range c.watches {
 		for w := range shared.watchers {
-			signal(w.fired)
+			await.Signal(w.fired)
 		}
 	}
 	c.pending, c.backlog, c.watches, c.unsent = nil, nil, nil, nil
 	close(c.wake)
 	c.mu.Unlock()
 	hangUp(c.socket)
-}
-
-func signal(ch chan<- struct{}) {
-	select {
-	case ch <- struct{}{}:
-	default:
-	}
 }

@@ -3,6 +3,8 @@ package zk
 import (
 	"cmp"
 	"context"
+
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 type watchKind int32
@@ -208,7 +210,7 @@ func (c *conn) fire(key watchKey, event int32) {
 		if confirmed {
 			c.forget(key, w)
 			w.first, w.deletion = cmp.Or(w.first, key.path), w.deletion || event == eventDeleted
-			signal(w.fired)
+			await.Signal(w.fired)
 		}
 	}
 }
