@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/holdfast-go/holdfast"
@@ -56,17 +55,24 @@ func (e *Engine) commitLoop(ctx context.Context) {
 // settle commits the requests and answers them. No verdict of a failed batch stands, not even a
 // refusal, because it may rest on a change that was never made.
 func (e *Engine) settle(requests []*request) {
+	if usual, suspect := e.suspects.divide(requests); len(usual) > 0 && len(suspect) > 0 {
+		e.settle(usual)
+		requests = suspect
+	}
 	verdicts, err := e.commit(requests)
 	switch {
 	case err == nil:
-	case retriable(err):
+	case errors.Is(err, ErrConflict):
 		// Try each half by itself, so that a row that can never be written fails only its own requests.
-		if first, second := split(requests); len(first) > 0 && errors.Is(err, ErrConflict) {
+		if first, second := halve(requests); len(first) > 0 {
 			e.settle(first)
 			e.settle(second)
 			return
 		}
-		verdicts = slices.Repeat([]verdict{{retry: needsFreshRow}}, len(requests))
+		e.suspects.add(requests[0])
+		fallthrough
+	case retriable(err):
+		verdicts = slices.Repeat([]verdict{{retry: needsFreshRow, cause: err}}, len(requests))
 	default:
 		// A store that is down fails batches faster than anybody can read of them.
 		if time.Since(e.lastLogged) > time.Second {
@@ -82,24 +88,6 @@ func retriable(err error) bool {
 	return errors.Is(err, ErrConflict) || errors.Is(err, holdfast.ErrLost)
 }
 
-// split divides the requests by their first product. first is empty if they all have the same.
-func split(requests []*request) (first, second []*request) {
-	firstSKU := func(r *request) string { return strings.Join(r.skus[:min(1, len(r.skus))], "") }
-	skus := make([]string, len(requests))
-	for i, r := range requests {
-		skus[i] = firstSKU(r)
-	}
-	skus = distinct(skus, strings.Compare)
-	for _, r := range requests {
-		if firstSKU(r) < skus[len(skus)/2] {
-			first = append(first, r)
-		} else {
-			second = append(second, r)
-		}
-	}
-	return first, second
-}
-
 // commit reads, decides and writes one batch.
 func (e *Engine) commit(requests []*request) ([]verdict, error) {
 	start := time.Now()
@@ -111,9 +99,7 @@ func (e *Engine) commit(requests []*request) ([]verdict, error) {
 		err = e.write(ctx, b, requests)
 	}
 	// A server that cannot reach the store must not go on taking locks from those that can.
-	if err != nil && ctx.Err() != nil {
-		e.storeSilent.Store(true)
-	}
+	e.storeSilent.Store(err != nil && ctx.Err() != nil)
 	e.onBatch(BatchEvent{Size: len(requests), Duration: time.Since(start), Err: err, Retried: retriable(err)})
 	return verdicts, err
 }

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/holdfast-go/holdfast"
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/inventory"
 	"github.com/holdfast-go/holdfast/inventory/internal/storetest"
 	"github.com/holdfast-go/holdfast/memlock"
@@ -99,28 +102,59 @@ func TestARefusalThatRestsOnAFailedWriteIsNotGiven(t *testing.T) {
 
 func TestARowThatCannotBeWrittenFailsOnlyItsOwnOrders(t *testing.T) {
 	s := quickShop(t, &inventory.Options{LockName: "all"})
-	skus := []string{"a", "b", "bad", "c", "d"}
-	s.stock(1, skus...)
-	var mixed atomic.Bool
+	s.stock(10, "a", "b", "bad", "c")
+	var mixed atomic.Int64 // writes of both the bad row and a sound order
 	s.store.onWrite.Store(new(func(ctx context.Context, changes inventory.Changes) error {
-		if slices.ContainsFunc(changes.Levels, func(l inventory.LevelChange) bool { return l.Now.SKU == "bad" }) {
-			mixed.CompareAndSwap(false, len(changes.Levels) == len(skus))
-			return inventory.ErrConflict
+		if !slices.ContainsFunc(changes.Levels, func(l inventory.LevelChange) bool { return l.Now.SKU == "bad" }) {
+			return s.store.Store.Write(ctx, changes)
 		}
-		return s.store.Store.Write(ctx, changes)
+		if slices.ContainsFunc(changes.NewOrders, func(o inventory.Order) bool { return o.ID != "cart" }) {
+			mixed.Add(1)
+		}
+		return fmt.Errorf("%w: the row is locked", inventory.ErrConflict)
 	}))
-	release := s.lockFromOutside("all")
-	var errs []error
-	done := inBackground(func() error {
-		errs = atOnce(len(skus), func(i int) error { return s.buy(skus[i], skus[i]) })
-		return nil
-	})
-	s.awaitQueued(len(skus))
-	release()
-	s.must(<-done)
-	if count(errs, nil) != 4 || !errors.Is(errs[2], inventory.ErrUnavailable) || !mixed.Load() {
-		t.Fatal(errs, mixed.Load())
+	// sellBesideTheCart has the orders share a batch with the cart, which is queued or about to be.
+	sellBesideTheCart := func(release func(), round string) {
+		skus := []string{"a", "b", "c"}
+		sold := inBackground(func() error {
+			return errors.Join(atOnce(len(skus), func(i int) error { return s.buy(round+skus[i], skus[i]) })...)
+		})
+		s.awaitQueued(1 + len(skus))
+		release()
+		s.must(<-sold)
 	}
+	release := s.lockFromOutside("all")
+	cart := inBackground(func() error { return s.buy("cart", "a", "bad") })
+	sellBesideTheCart(release, "first ")
+	if mixed.Swap(0) == 0 {
+		t.Fatal("the orders never shared a batch with the cart")
+	}
+	sellBesideTheCart(s.lockFromOutside("all"), "second ")
+	if n := mixed.Load(); n > 0 {
+		t.Errorf("the cart was known to fail, and still spoilt %d writes", n)
+	}
+	if err := <-cart; !errors.Is(err, inventory.ErrUnavailable) || !strings.Contains(err.Error(), "locked") {
+		t.Errorf("the cart got %v", err)
+	}
+}
+
+func TestALongSweepDoesNotKeepTheEngineFromRecovering(t *testing.T) {
+	s := quickShop(t, nil)
+	s.stock(1, "a")
+	sweeping := make(chan struct{}, 1)
+	// Full pages for ever, of orders that have no lock name and so need no batch.
+	unlockable := inventory.Order{Items: []inventory.Line{{SKU: strings.Repeat("%", 200)}}}
+	s.store.onOverdue.Store(new(func(ctx context.Context, limit int) ([]inventory.Order, error) {
+		await.Signal(sweeping)
+		return slices.Repeat([]inventory.Order{unlockable}, limit), await.Sleep(ctx, 100*time.Millisecond)
+	}))
+	<-sweeping
+	s.afterNextRead(func(ctx context.Context) error {
+		<-ctx.Done()
+		return ctx.Err()
+	})
+	s.fails(s.buy("o", "a"), inventory.ErrUnavailable)
+	s.eventually("the engine sells again", func() bool { return s.buy("o", "a") == nil })
 }
 
 func TestASilentStoreFreesTheLocksAndTheEngineRecovers(t *testing.T) {

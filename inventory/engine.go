@@ -40,8 +40,11 @@ type Engine struct {
 	queue       *queue
 	tally       tally
 	sweepNow    chan struct{}
-	storeSilent atomic.Bool // set by a batch that timed out, and cleared by the sweeper
-	lastLogged  time.Time   // the committer's
+	storeSilent atomic.Bool // from a batch that timed out until the store next answers the committer or the sweeper
+
+	// The committer's own.
+	suspects   suspects
+	lastLogged time.Time
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup
@@ -156,7 +159,7 @@ func (e *Engine) unsettled(requests []*request, deadline time.Time) (again []*re
 			}
 		}
 		if r.err == nil && time.Now().After(deadline) {
-			r.err = unavailable(ErrConflict)
+			r.err = unavailable(cmp.Or(r.cause, ErrConflict))
 		}
 		if r.err == nil {
 			again = append(again, r)

@@ -26,6 +26,8 @@ type riggedStore struct {
 	// onRead and onWrite, once set, run after each read of a batch, and in place of each write.
 	onRead  atomic.Pointer[func(context.Context) error]
 	onWrite atomic.Pointer[func(context.Context, inventory.Changes) error]
+	// onOverdue, once set, answers the sweeper.
+	onOverdue atomic.Pointer[func(ctx context.Context, limit int) ([]inventory.Order, error)]
 }
 
 func (s *riggedStore) now() time.Time { return time.UnixMicro(s.micros.Load()).UTC() }
@@ -50,6 +52,9 @@ func (s *riggedStore) Write(ctx context.Context, changes inventory.Changes) erro
 }
 
 func (s *riggedStore) Overdue(ctx context.Context, at time.Time, after inventory.Order, limit int) ([]inventory.Order, error) {
+	if hook := s.onOverdue.Load(); hook != nil {
+		return (*hook)(ctx, limit)
+	}
 	if s.blind.Load() {
 		return nil, nil
 	}

@@ -15,7 +15,8 @@ type Store interface {
 	// Read returns the rows that exist of those asked for, all from one snapshot.
 	Read(ctx context.Context, query Query) (Snapshot, error)
 	// Write commits all the changes durably, or none. It returns an error that wraps [ErrConflict]
-	// if a new row exists or another is not as it was. After any other error, the outcome is unknown.
+	// if a new row exists, or another is locked, is not as it was, or would break a constraint.
+	// After any other error, the outcome is unknown.
 	Write(ctx context.Context, changes Changes) error
 
 	// Levels lists by SKU the products whose SKU starts with prefix.
@@ -74,7 +75,7 @@ type Changes struct {
 	Ledger       []Run
 }
 
-// LevelChange replaces a level, whose counts and version must still be those of Was.
+// LevelChange replaces a level, which must still be as Was has it.
 type LevelChange struct{ Was, Now Level }
 
 // Buyer is one customer of one product.

@@ -37,7 +37,6 @@ func (e *Engine) sweep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	e.storeSilent.Store(false)
 	for after := (Order{}); ; {
 		orders, err := bounded(ctx, e.reads, func(ctx context.Context) ([]Order, error) {
 			return e.store.Overdue(ctx, clock.Now, after, sweepPage)
@@ -45,6 +44,7 @@ func (e *Engine) sweep(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		e.storeSilent.Store(false)
 		e.expire(ctx, orders)
 		if len(orders) < sweepPage {
 			return nil

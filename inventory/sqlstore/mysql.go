@@ -107,8 +107,9 @@ func setUpMySQL(ctx context.Context, db *sql.DB, log *slog.Logger) error {
 	return migrate(ctx, db, goose.DialectMySQL, "mysql", log)
 }
 
-// mysqlConflicts are ER_CHECKREAD, ER_DUP_ENTRY, ER_LOCK_WAIT_TIMEOUT and ER_LOCK_DEADLOCK.
-var mysqlConflicts = []uint16{1020, 1062, 1205, 1213}
+// mysqlConflicts are ER_CHECKREAD, ER_DUP_ENTRY, ER_LOCK_WAIT_TIMEOUT, ER_LOCK_DEADLOCK, and a failed
+// CHECK in MySQL and in MariaDB.
+var mysqlConflicts = []uint16{1020, 1062, 1205, 1213, 3819, 4025}
 
 func isMySQLConflict(err error) bool {
 	failure, ok := errors.AsType[*mysql.MySQLError](err)

@@ -137,8 +137,8 @@ func (p postgres) write(ctx context.Context, statements ...statement) error {
 	return err
 }
 
-// postgresConflicts are unique_violation, serialization_failure, deadlock_detected and lock_not_available.
-var postgresConflicts = []string{"23505", "40001", "40P01", "55P03"}
+// postgresConflicts are unique_violation, check_violation, serialization_failure, deadlock_detected and lock_not_available.
+var postgresConflicts = []string{"23505", "23514", "40001", "40P01", "55P03"}
 
 func (p postgres) close() error {
 	p.pool.Close()

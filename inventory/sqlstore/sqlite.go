@@ -82,5 +82,5 @@ func sqlitePath(rawURL string) (string, error) {
 
 func isSQLiteConflict(err error) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY
+	return ok && (failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY || failure.Code() == sqlite3.SQLITE_CONSTRAINT_CHECK)
 }

@@ -101,6 +101,8 @@ func TestAWriteNeedsEveryRowAsItWasRead(t *testing.T) {
 			"on hand":         func(c *inventory.Changes) { c.Levels[0].Was.OnHand++ },
 			"held":            func(c *inventory.Changes) { c.Levels[0].Was.Held++ },
 			"version":         func(c *inventory.Changes) { c.Levels[0].Was.Version++ },
+			"limit":           func(c *inventory.Changes) { c.Levels[0].Was.LimitPerCustomer++ },
+			"limit's start":   func(c *inventory.Changes) { c.Levels[0].Was.LimitSince = time.Unix(1, 0) },
 			"deleted product": func(c *inventory.Changes) { c.Levels[0].Now.SKU = "gone" },
 			"order's version": func(c *inventory.Changes) { c.Orders[0].Version++ },
 			"product exists":  func(c *inventory.Changes) { c.NewLevels[0].SKU = level.SKU },
@@ -125,8 +127,8 @@ func TestTheDatabaseItselfRefusesToOversell(t *testing.T) {
 		store := filled(t, url)
 		changes := sale()
 		changes.Levels[0].Now.OnHand = level.Held - 1
-		if err := store.Write(t.Context(), changes); err == nil {
-			t.Fatal("stored less on hand than is held")
+		if err := store.Write(t.Context(), changes); !errors.Is(err, inventory.ErrConflict) {
+			t.Fatalf("storing less on hand than is held gave %v", err)
 		}
 		isAsFilled(t, store)
 	})

@@ -16,7 +16,7 @@ func (s *Store) Write(ctx context.Context, c inventory.Changes) error {
 	if len(c.Levels) > 0 {
 		now := levelRows(pluck(c.Levels, func(l *inventory.LevelChange) inventory.Level { return l.Now }))
 		was := levelRows(pluck(c.Levels, func(l *inventory.LevelChange) inventory.Level { return l.Was }))
-		w.update("holdfast_stock", now[:1], now[1:], was[1:4])
+		w.update("holdfast_stock", now[:1], now[1:], was[1:])
 	}
 	if len(c.Orders) > 0 {
 		rows := orderRows(c.Orders)
@@ -78,7 +78,7 @@ func (w *writer) update(table string, keys, set, was relation) {
 	})
 }
 
-// levelRows has the key, the three columns that a write depends on, and then the limit.
+// levelRows has the key first.
 func levelRows(levels []inventory.Level) relation {
 	type T = inventory.Level
 	return relation{
