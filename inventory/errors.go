@@ -21,8 +21,8 @@ const (
 	ErrCancelled        Code = "cancelled"         // the order was cancelled
 	ErrNotConfirmed     Code = "not_confirmed"     // a return names an order that is only held
 	ErrExceedsSold      Code = "exceeds_sold"      // a return is for more than is outstanding
-	// ErrUnavailable is the one code that is no [Refusal]: the outcome is unknown, and it is safe
-	// to make the same call again.
+	// ErrUnavailable is the one code that is no [Refusal]: the outcome is unknown. The same call
+	// may be made again, and counts once, except that a [Setting] with no IfVersion sets again.
 	ErrUnavailable Code = "unavailable"
 )
 

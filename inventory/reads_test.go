@@ -72,11 +72,16 @@ func TestOrdersAreListedByStatus(t *testing.T) {
 func TestTheLedgerIsPagedInBothDirections(t *testing.T) {
 	eachShop(t, func(t *testing.T, s *shop) {
 		// One batch, whose entries span several stored rows.
-		var bulk inventory.Bulk
-		for i := range int64(250) {
-			bulk.Changes = append(bulk.Changes, inventory.Change{SKU: "a", OnHand: new(2 * (i + 1))})
-		}
-		s.must(second(s.Apply(t.Context(), bulk)))
+		s.stock(2, "a")
+		release := s.lockFromOutside("products/a")
+		added := inBackground(func() error {
+			return errors.Join(atOnce(249, func(i int) error {
+				return third(s.Adjust(t.Context(), inventory.Adjustment{SKU: "a", ID: fmt.Sprint(i), Delta: 2}))
+			})...)
+		})
+		s.awaitQueued(249)
+		release()
+		s.must(<-added)
 		for _, newestFirst := range []bool{false, true} {
 			entries := all(s, 33, func(p inventory.Paging) (inventory.Page[inventory.Entry], error) {
 				return s.Ledger(t.Context(), "a", newestFirst, p)

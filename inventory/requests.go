@@ -40,9 +40,10 @@ type Change struct {
 	OnHand    *int64 `json:"on_hand,omitempty"`
 	Available *int64 `json:"available,omitempty"`
 	Delta     *int64 `json:"delta,omitempty"`
-	// LimitPerCustomer and LimitSince are those of a [Setting]. They cannot go with Delta.
+	// These are as in a [Setting]. They cannot go with Delta.
 	LimitPerCustomer *int64     `json:"limit_per_customer,omitempty"`
 	LimitSince       *time.Time `json:"limit_since,omitempty"`
+	IfVersion        *int64     `json:"if_version,omitempty"`
 }
 
 // Item is a quantity of one product.

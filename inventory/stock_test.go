@@ -3,6 +3,7 @@ package inventory_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/holdfast-go/holdfast/inventory"
 )
@@ -83,4 +84,24 @@ func TestANewLimitCountsEarlierOrdersEvenWithinItsBatch(t *testing.T) {
 	release()
 	s.must(<-limited)
 	s.fails(<-after, inventory.ErrLimitExceeded)
+}
+
+func TestABulkThatRepeatsAProductIsRefusedWhole(t *testing.T) {
+	s := quickShop(t, nil)
+	twelve := inventory.Change{SKU: "a", Delta: new(int64(12))}
+	s.fails(second(s.Apply(t.Context(), inventory.Bulk{ID: "delivery", Changes: []inventory.Change{twelve, twelve}})), inventory.ErrInvalid)
+	s.fails(second(s.Level(t.Context(), "a")), inventory.ErrNotFound)
+}
+
+func TestAnOverdueHoldDoesNotFailADryRun(t *testing.T) {
+	s := quickShop(t, nil)
+	s.stock(1, "a")
+	s.hold("o", "a")
+	s.store.blind.Store(true)
+	s.pass(time.Minute)
+	outcomes, err := s.Apply(t.Context(), inventory.Bulk{DryRun: true, Changes: []inventory.Change{{SKU: "a", OnHand: new(int64(0))}}})
+	if err != nil || outcomes[0].Result != inventory.Updated {
+		t.Fatal(outcomes, err)
+	}
+	s.has("a", 1, 0)
 }

@@ -139,6 +139,7 @@ type Outcome struct {
 	OnHand    int64  `json:"on_hand"`
 	Held      int64  `json:"held"`
 	Available int64  `json:"available"`
+	Version   int64  `json:"version"`
 	Code      Code   `json:"code,omitempty"`
 	Detail    string `json:"detail,omitempty"`
 }

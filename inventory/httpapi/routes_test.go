@@ -33,6 +33,11 @@ func TestStockRoutes(t *testing.T) {
 	a.expect(`GET /v1/stock?limit=2`, 200, `"next":"a"`)
 	a.expect(`GET /v1/stock?prefix=b%2F&after=a`, 200, `{"items":[{"sku":"b/c d?"`)
 	a.expect(`GET /v1/audit`, 200, `{"checked":3,"entries":7,"differences":[]}`)
+
+	a.expect(`POST /v1/stock {"changes":[{"sku":"a","on_hand":5,"limit_per_customer":1,"if_version":4}]}`, 200, `"code":"version_moved"`)
+	a.expect(`POST /v1/stock {"changes":[{"sku":"a","on_hand":5,"limit_per_customer":1,"if_version":5}]}`, 200, `"version":6`)
+	a.expect(`POST /v1/stock {"changes":[{"sku":"a","on_hand":5,"limit_per_customer":null}]}`, 200)
+	a.expect(`GET /v1/stock/a`, 200, `"version":7}`)
 }
 
 func TestOrderRoutes(t *testing.T) {

@@ -52,9 +52,22 @@ func (s *Server) adjustStock(x *exchange) (int, any, error) {
 }
 
 func (s *Server) changeStock(x *exchange) (int, any, error) {
-	var bulk inventory.Bulk
-	if err := x.decode(&bulk); err != nil {
+	var body struct {
+		inventory.Bulk
+		Changes []struct {
+			inventory.Change
+			LimitPerCustomer removable[int64]     `json:"limit_per_customer"`
+			LimitSince       removable[time.Time] `json:"limit_since"`
+		} `json:"changes"`
+	}
+	if err := x.decode(&body); err != nil {
 		return fail(err)
+	}
+	bulk := body.Bulk
+	bulk.Changes = make([]inventory.Change, len(body.Changes))
+	for i, c := range body.Changes {
+		c.Change.LimitPerCustomer, c.Change.LimitSince = c.LimitPerCustomer.value, c.LimitSince.value
+		bulk.Changes[i] = c.Change
 	}
 	outcomes, err := s.engine.Apply(x.Context(), bulk)
 	return ok(map[string][]inventory.Outcome{"results": outcomes}, err)
