@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/holdfast-go/holdfast/inventory/httpapi/console"
+	"github.com/holdfast-go/holdfast/inventory/httpapi/internal/console"
 )
 
 //go:embed openapi.json

@@ -13,7 +13,7 @@ import (
 	"github.com/holdfast-go/holdfast/internal/testshop"
 	"github.com/holdfast-go/holdfast/inventory"
 	"github.com/holdfast-go/holdfast/inventory/httpapi"
-	"github.com/holdfast-go/holdfast/inventory/httpapi/console"
+	"github.com/holdfast-go/holdfast/inventory/httpapi/internal/console"
 )
 
 func stock(t *testing.T, shop *testshop.Shop, sku string, units int64) {
