@@ -110,7 +110,7 @@ func TestRestockCountsOnceAfterALostAnswer(t *testing.T) {
 	p.click("#restock button")
 	p.await("#restock-note", "Press Restock again")
 	p.click("#restock button")
-	p.await("#restock-note", "21 of hat available")
+	p.await("#restock-note", "had been counted, so this one was not: 21 of hat available")
 	p.await("#product", "adjustment|delivery|+20|21")
 
 	p.typeInto("#units", "20\r")

@@ -24,11 +24,12 @@ export class Problem extends Error {
   }
 }
 
-export function get(path, query = {}) {
+export async function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value);
-  return send(`${path}?${new URLSearchParams(given)}`, {});
+  return (await send(`${path}?${new URLSearchParams(given)}`, {})).body;
 }
 
+// post returns the status too, which tells a change from a replay.
 export function post(path, body) {
   return send(path, { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } });
 }
@@ -50,5 +51,5 @@ async function send(path, { headers = {}, ...request }) {
     throw new Problem(0, "The server does not answer.");
   }
   if (!response.ok) throw new Problem(response.status, body.detail || body.title);
-  return body;
+  return { status: response.status, body };
 }

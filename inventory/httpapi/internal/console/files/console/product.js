@@ -58,10 +58,11 @@ form.onsubmit = async (event) => {
   unsettled.set(attempt, id);
   $("button", form).disabled = true;
   try {
-    const level = await post(`${productPath(sku)}/adjustments`, { id, delta, reason: $("#reason").value });
+    const { status, body: level } = await post(`${productPath(sku)}/adjustments`, { id, delta, reason: $("#reason").value });
     unsettled.delete(attempt);
     form.reset();
-    tell(`${signed(delta)}: ${number(level.available)} of ${sku} available.`, false);
+    const result = status === 201 ? signed(delta) : `The earlier ${signed(delta)} had been counted, so this one was not`;
+    tell(`${result}: ${number(level.available)} of ${sku} available.`, false);
     pager.rewind();
     ledger.refresh();
   } catch (problem) {
