@@ -49,7 +49,7 @@ func ParseTokens(r io.Reader) (*Tokens, error) {
 		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
 			continue
 		}
-		role, known := map[string]role{"ordering": ordering, "admin": admin}[fields[0]]
+		role, known := map[string]role{"ordering": ordering, "admin": admin}[strings.ToLower(fields[0])]
 		if !known || len(fields) != 2 {
 			return nil, fmt.Errorf(`line %d is not "ordering TOKEN" or "admin TOKEN"`, n)
 		}

@@ -13,7 +13,7 @@ const (
 )
 
 func TestTokensGuardEveryRoute(t *testing.T) {
-	tokens, err := ParseTokens(strings.NewReader("# staff\r\nadmin " + adminToken + "\r\n\nordering\t" + orderingToken))
+	tokens, err := ParseTokens(strings.NewReader("# staff\r\nAdmin " + adminToken + "\r\n\nordering\t" + orderingToken))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,6 @@ const (
 )
 
 var (
-	errNoRoute  = &inventory.Refusal{Code: inventory.ErrNotFound, Detail: "there is no such route; /openapi.json lists them"}
 	errMethod   = &inventory.Refusal{Code: codeMethod, Detail: "this route does not take that method"}
 	errTooLarge = &inventory.Refusal{Code: codeTooLarge, Detail: fmt.Sprintf("the body has more than %d bytes", maxBodyBytes)}
 	errBusy     = fmt.Errorf("%w: the server is at its limit", inventory.ErrUnavailable)
@@ -40,6 +39,10 @@ type problem struct {
 
 func invalid(format string, args ...any) error {
 	return &inventory.Refusal{Code: inventory.ErrInvalid, Detail: fmt.Sprintf(format, args...)}
+}
+
+func noRoute(path string) error {
+	return &inventory.Refusal{Code: inventory.ErrNotFound, Detail: fmt.Sprintf("there is no route %.100q; /openapi.json lists them", path)}
 }
 
 func codeOf(err error) inventory.Code {

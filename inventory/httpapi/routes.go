@@ -54,21 +54,17 @@ func (s *Server) addRoutes() {
 	for path, allowed := range methods {
 		s.mux.Handle(path, s.wrongMethod(allowed...))
 	}
-	s.mux.HandleFunc("/v1/", func(w http.ResponseWriter, _ *http.Request) { s.writeProblem(w, errNoRoute) })
+	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { s.writeProblem(w, noRoute(r.URL.Path)) })
 	s.mux.Handle("GET /metrics", s.guard(ordering, s.metrics.handler()))
 	s.mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header()["Content-Type"] = jsonType
 		_, _ = w.Write(openAPI) // an error means that the client has gone
 	})
 	// The console's files hold no data: its script asks for a token, and calls the API with it.
-	pages, notGet := console.Handler(), s.wrongMethod(http.MethodGet)
-	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodGet || r.Method == http.MethodHead {
-			pages.ServeHTTP(w, r)
-		} else {
-			notGet.ServeHTTP(w, r)
-		}
-	})
+	for _, path := range []string{"/{$}", "/console/"} {
+		s.mux.Handle("GET "+path, console.Handler())
+		s.mux.Handle(path, s.wrongMethod(http.MethodGet))
+	}
 }
 
 func (s *Server) wrongMethod(allowed ...string) http.Handler {
@@ -86,6 +82,10 @@ func (s *Server) answer(route route) http.Handler {
 		x := &exchange{Request: r, w: w, budget: s.largeBodies}
 		defer x.release()
 		err := x.readBody()
+		// To ignore ?dry_run=true or ?hold_seconds=60 would make a change that nobody asked for.
+		if err == nil && route.method != http.MethodGet && r.URL.RawQuery != "" {
+			err = invalid("this route takes no query parameters; its fields go in the JSON body")
+		}
 		if err == nil {
 			err = x.run(route.handle)
 		}

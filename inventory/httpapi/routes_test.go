@@ -136,11 +136,15 @@ func TestBadInputIsRefusedAndChangesNothing(t *testing.T) {
 
 		`GET /v1/stock?limit=0`: "limit", `GET /v1/stock?limit=1001`: "limit", `GET /v1/stock?after=%00`: "after", `GET /v1/stock?page=2`: "page",
 		`GET /v1/orders?status=paid`: "status", `GET /v1/stock/a/ledger?after=-1`: "version", `GET /v1/stock/a/ledger?order=up`: "order",
-		`GET /v1/sales?seconds=601`: "seconds",
+		`PUT /v1/stock/a?if_version=7 {"on_hand":1}`: "query", `POST /v1/orders?hold_seconds=60 {"id":"o",` + one + `}`: "query",
+		`POST /v1/stock?dry_run=true {"changes":[{"sku":"a","on_hand":1}]}`: "query",
+		`GET /v1/sales?seconds=601`:                                         "seconds",
 	} {
 		a.expect(line, 400, `"code":"invalid"`, cause)
 	}
-	a.expect(`GET /v1/nothing`, 404, `"code":"not_found"`)
+	for _, line := range []string{`GET /v1/nothing`, `GET /stock/a`, `POST /orders {}`} {
+		a.expect(line, 404, `"code":"not_found"`)
+	}
 	if allow := a.expect(`DELETE /v1/stock/a`, 405, `"method_not_allowed"`).Header().Get("Allow"); allow != "GET, PUT" {
 		t.Errorf("Allow: %s", allow)
 	}
