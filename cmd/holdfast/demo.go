@@ -52,6 +52,8 @@ server does: it brings the tables up to date, and expires overdue holds.`,
 	flags.BoolVar(&d.backEnds.zooKeeper, "zookeeper", false, "lock on a throwaway ZooKeeper, started from the installed one")
 	flags.StringVar(&d.backEnds.locks, "locks", "", "the `URL` of a lock back end (default: file locks)")
 	flags.StringVar(&d.backEnds.store, "store", "", "the `URL` of a store (default: a throwaway SQLite database)")
+	// An operator's shell may name the shop's real database, where a demo's orders would stay.
+	flags.Lookup("store").Annotations = map[string][]string{typedOnly: {}}
 	flags.IntVar(&d.servers, "servers", 3, "start `N` server processes")
 	flags.IntVar(&d.stock, "stock", 10_000, "offer `N` units")
 	flags.IntVar(&d.buyers, "buyers", 0, "send `N` buyers, who each want one unit (default: three for each unit)")

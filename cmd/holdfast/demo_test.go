@@ -24,7 +24,7 @@ import (
 func demoCommand(t *testing.T, args ...string) (*workspace, *exec.Cmd) {
 	w := newWorkspace(t, "")
 	cmd := w.command(testenv.Binary(t), append([]string{"demo"}, args...)...)
-	cmd.Env = append(cmd.Env, "TMPDIR="+w.dir, "HOLDFAST_TOKEN_FILE=meant-for-another-server",
+	cmd.Env = append(cmd.Env, "TMPDIR="+w.dir, "HOLDFAST_TOKEN_FILE=meant-for-another-server", "HOLDFAST_STORE=sqlite://"+w.dir+"/real.db",
 		"ZOOKEEPER_HOME="+os.Getenv("ZOOKEEPER_HOME"), "JAVA_HOME="+os.Getenv("JAVA_HOME"))
 	t.Cleanup(func() {
 		if left, _ := os.ReadDir(w.dir); len(left) > 0 {

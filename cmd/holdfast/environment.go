@@ -20,6 +20,9 @@ const (
 // job's token for its own --token, and install scripts commonly set a version variable.
 var notFlags = []string{tokenVariable, lockVariable, "HOLDFAST_VERSION", "HOLDFAST_HELP"}
 
+// typedOnly is the annotation of a flag that no variable sets.
+const typedOnly = "holdfast_typed_only"
+
 // flagsFromEnvironment sets each flag that the command line left alone from its HOLDFAST_*
 // variable. An empty variable counts as unset.
 func flagsFromEnvironment(flags *pflag.FlagSet) error {
@@ -28,7 +31,7 @@ func flagsFromEnvironment(flags *pflag.FlagSet) error {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		variable := "HOLDFAST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		value := os.Getenv(variable)
-		if value == "" || slices.Contains(settled, flag.Name) || slices.Contains(notFlags, variable) {
+		if value == "" || flag.Annotations[typedOnly] != nil || slices.Contains(settled, flag.Name) || slices.Contains(notFlags, variable) {
 			return
 		}
 		if err := flags.Set(flag.Name, value); err != nil {
