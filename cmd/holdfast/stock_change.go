@@ -39,6 +39,9 @@ a plain set overwrites what was sold since you counted.`,
 				return usageErrorf("nothing to set: give ON_HAND or --limit-per-customer")
 			}
 			level, err := client.Set(cmd.Context(), setting)
+			if errors.Is(err, inventory.ErrUnavailable) {
+				return fmt.Errorf("%w\nit may have been applied: look with \"holdfast stock get\" before you repeat it", err)
+			}
 			if err != nil {
 				return err
 			}

@@ -107,9 +107,9 @@ func (im *stockImport) run(cmd *cobra.Command, client *stockclient.Client, path 
 		Products: len(sheet.Products), Skipped: append([]stockcsv.Skip{}, sheet.Skipped...),
 	}
 	// A rehearsal finds what the server would refuse, and what needs no lock because it is already so.
-	changes := make([]*stockcsv.Product, len(sheet.Products))
+	changes := make([]importRow, len(sheet.Products))
 	for i := range changes {
-		changes[i] = &sheet.Products[i]
+		changes[i] = importRow{Product: &sheet.Products[i], add: im.add}
 	}
 	if changes, err = im.pass(cmd, client, changes, true, report); err != nil {
 		return nil, fmt.Errorf("nothing was imported from %s:\n%w", name, err)
@@ -161,24 +161,27 @@ func (im *stockImport) read(cmd *cobra.Command, path string) (*stockcsv.Sheet, e
 
 // pass sends the products, counts their outcomes in the report, and returns those that change, in
 // SKU order: a database writes neighbouring keys fastest.
-func (im *stockImport) pass(cmd *cobra.Command, client *stockclient.Client, products []*stockcsv.Product, rehearsal bool, report *importReport) ([]*stockcsv.Product, error) {
+func (im *stockImport) pass(cmd *cobra.Command, client *stockclient.Client, products []importRow, rehearsal bool, report *importReport) ([]importRow, error) {
 	bar := newProgress(cmd, map[bool]string{true: "Checking", false: "Writing "}[rehearsal], int64(len(products)))
 	defer bar.Finish() //nolint:errcheck // only clears the line
-	slices.SortFunc(products, func(a, b *stockcsv.Product) int { return strings.Compare(a.SKU, b.SKU) })
+	slices.SortFunc(products, func(a, b importRow) int { return strings.Compare(a.SKU, b.SKU) })
 
-	var changed []*stockcsv.Product
+	changed := make([]importRow, 0, len(products))
 	var refusals []error
 	refused := 0
 	like := inventory.Bulk{ID: im.id, Reason: im.reason, DryRun: rehearsal}
-	err := stockclient.Apply(cmd.Context(), client, like, products, im.change, func(p *stockcsv.Product, outcome inventory.Outcome) {
+	err := stockclient.Apply(cmd.Context(), client, like, products, func(p importRow, outcome inventory.Outcome) {
 		_ = bar.Add(1)
+		if outcome.Code == inventory.ErrVersionMoved {
+			outcome.Detail = fmt.Sprintf("an answer was lost, and product %q has changed since it was checked, so it may or may not have been set", p.SKU)
+		}
 		switch outcome.Result {
 		case inventory.Created:
 			report.Created++
-			changed = append(changed, p)
+			changed = append(changed, p.rehearsed(outcome))
 		case inventory.Updated:
 			report.Updated++
-			changed = append(changed, p)
+			changed = append(changed, p.rehearsed(outcome))
 		case inventory.Unchanged, inventory.Replayed:
 			report.Unchanged++
 		default:
@@ -191,20 +194,6 @@ func (im *stockImport) pass(cmd *cobra.Command, client *stockclient.Client, prod
 		refusals = append(refusals, fmt.Errorf("and %s more", grouped(refused-rowsShown)))
 	}
 	return changed, errors.Join(append(refusals, err)...)
-}
-
-func (im *stockImport) change(p *stockcsv.Product) inventory.Change {
-	if im.add {
-		return inventory.Change{SKU: p.SKU, Delta: &p.Count}
-	}
-	change := inventory.Change{SKU: p.SKU, OnHand: &p.Count}
-	if p.Limit != nil {
-		change.LimitPerCustomer = &p.Limit.PerCustomer
-		if p.Limit.HasSince {
-			change.LimitSince = &p.Limit.Since
-		}
-	}
-	return change
 }
 
 func (r *importReport) print(w io.Writer) error {

@@ -2,6 +2,7 @@ package stockclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -15,63 +16,72 @@ import (
 // bulksInFlight lets the server take one request's locks while it commits another's.
 const bulksInFlight = 4
 
-// Apply makes a change for each of any number of members, in requests modelled on like. It reports
-// each outcome as it arrives, one at a time and in no fixed order.
-func Apply[Member any](ctx context.Context, c *Client, like inventory.Bulk, members []Member,
-	change func(Member) inventory.Change, report func(Member, inventory.Outcome),
-) error {
+// Member is one of many changes.
+type Member interface {
+	// Change is asked again for one whose outcome is unknown, and must then be one that cannot count twice.
+	Change(again bool) inventory.Change
+}
+
+// Apply makes any number of changes, in requests modelled on like. It reports each outcome as it
+// arrives, one at a time and in no fixed order.
+func Apply[M Member](ctx context.Context, c *Client, like inventory.Bulk, members []M, report func(M, inventory.Outcome)) error {
 	var reporting sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(bulksInFlight)
 	for chunk := range slices.Chunk(members, inventory.MaxItems) {
 		group.Go(func() error {
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			bulk := like
-			bulk.Changes = make([]inventory.Change, len(chunk))
-			for i, member := range chunk {
-				bulk.Changes[i] = change(member)
-			}
-			outcomes, err := c.settle(ctx, bulk, attempts)
-			reporting.Lock()
-			defer reporting.Unlock()
-			for i, outcome := range outcomes {
-				report(chunk[i], outcome)
-			}
-			return err
+			return settle(ctx, c, like, chunk, func(member M, outcome inventory.Outcome) {
+				reporting.Lock()
+				defer reporting.Unlock()
+				report(member, outcome)
+			})
 		})
 	}
 	return group.Wait()
 }
 
-// settle sends a bulk, and then again those of its members whose outcome is unknown.
-func (c *Client) settle(ctx context.Context, bulk inventory.Bulk, attemptsLeft int) ([]inventory.Outcome, error) {
-	answer, err := call[struct{ Results []inventory.Outcome }](ctx, c, http.MethodPost, "/v1/stock", bulk)
-	if err != nil {
-		return nil, err
-	}
-	outcomes, sent := answer.Results, bulk.Changes
-	if len(outcomes) != len(sent) {
-		return nil, fmt.Errorf("%s answered %d of %d changes", c.base, len(outcomes), len(sent))
-	}
-	var unknown []int
-	bulk.Changes = nil
-	for i, outcome := range outcomes {
-		if outcome.Code == inventory.ErrUnavailable {
-			unknown, bulk.Changes = append(unknown, i), append(bulk.Changes, sent[i])
+// settle sends the members, and then again those whose outcome is unknown.
+func settle[M Member](ctx context.Context, c *Client, bulk inventory.Bulk, members []M, report func(M, inventory.Outcome)) error {
+	for attempt := 1; ctx.Err() == nil; attempt++ {
+		bulk.Changes = make([]inventory.Change, len(members))
+		for i, member := range members {
+			bulk.Changes[i] = member.Change(attempt > 1)
+		}
+		outcomes, err := c.post(ctx, bulk)
+		switch {
+		case errors.Is(err, inventory.ErrUnavailable) && mayRetry(ctx, attempt, err):
+			continue
+		case attempt > 1 && errors.Is(err, ErrUnreachable):
+			return fmt.Errorf("%w: %s has gone", inventory.ErrUnavailable, c.base)
+		case err != nil:
+			return err
+		}
+		var unknown []M
+		for i, outcome := range outcomes {
+			if outcome.Code == inventory.ErrUnavailable && attempt < attempts {
+				unknown = append(unknown, members[i])
+			} else {
+				report(members[i], outcome)
+			}
+		}
+		if members = unknown; len(members) == 0 {
+			return nil
 		}
 	}
-	if len(unknown) == 0 || attemptsLeft == 1 {
-		return outcomes, nil
+	return context.Cause(ctx)
+}
+
+func (c *Client) post(ctx context.Context, bulk inventory.Bulk) ([]inventory.Outcome, error) {
+	answer, err := callOnce[struct{ Results []inventory.Outcome }](ctx, c, http.MethodPost, "/v1/stock", bulk)
+	outcomes := answer.Results
+	switch {
+	case err != nil:
+		return nil, err
+	case len(outcomes) != len(bulk.Changes):
+		return nil, fmt.Errorf("%s answered %d of %d changes", c.base, len(outcomes), len(bulk.Changes))
+	case len(outcomes) == inventory.MaxItems && !slices.ContainsFunc(outcomes, func(o inventory.Outcome) bool { return o.Code != inventory.ErrUnavailable }):
+		// With nothing done, a back end is down, and the rest of the members would only wait for it too.
+		return nil, fmt.Errorf("%w: %s", inventory.ErrUnavailable, outcomes[0].Detail)
 	}
-	// With nothing done, a back end is down, and the rest of the members would only wait for it too.
-	if len(unknown) == inventory.MaxItems && attemptsLeft < attempts {
-		return outcomes, fmt.Errorf("%w: %s", inventory.ErrUnavailable, outcomes[0].Detail)
-	}
-	retried, err := c.settle(ctx, bulk, attemptsLeft-1)
-	for i, outcome := range retried {
-		outcomes[unknown[i]] = outcome
-	}
-	return outcomes, err
+	return outcomes, nil
 }

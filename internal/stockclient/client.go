@@ -1,7 +1,7 @@
 // Package stockclient calls the stock service's HTTP API, for the stock and demo commands.
 //
-// A definite no is an [inventory.Refusal]. A request whose outcome is unknown is sent again, which
-// every route allows, and in the end fails with [inventory.ErrUnavailable].
+// A definite no is an [inventory.Refusal]. A request whose outcome is unknown is sent again if it
+// cannot count twice, and in the end fails with [inventory.ErrUnavailable].
 package stockclient
 
 import (
@@ -51,7 +51,7 @@ type Options struct {
 type Client struct {
 	base  string
 	token string
-	http  *http.Client
+	http  http.Client
 }
 
 // New returns a client for a URL such as http://127.0.0.1:8080. The scheme may be left out.
@@ -67,7 +67,7 @@ func New(server string, opts Options) (*Client, error) {
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.ContainsAny(server, "?#") {
 		return nil, errors.New("the server's URL must be like http://127.0.0.1:8080 or https://stock.example.com")
 	}
-	return &Client{base: strings.TrimRight(u.String(), "/"), token: opts.Token, http: &http.Client{
+	return &Client{base: strings.TrimRight(u.String(), "/"), token: opts.Token, http: http.Client{
 		Timeout: requestTimeout,
 		// Following a redirect would turn a change into a GET, which looks like success.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
@@ -83,8 +83,25 @@ func New(server string, opts Options) (*Client, error) {
 // Close ends the idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 
-// call sends a request, with body as JSON unless it is nil, and decodes the answer.
+// call is callOnce for a request that is safe to repeat.
 func call[Answer any](ctx context.Context, c *Client, method, path string, body any) (Answer, error) {
+	answer, err := callOnce[Answer](ctx, c, method, path, body)
+	for attempt := 1; errors.Is(err, inventory.ErrUnavailable) && mayRetry(ctx, attempt, err); attempt++ {
+		// If the server has gone meanwhile, the earlier outcome stays unknown.
+		if again, againErr := callOnce[Answer](ctx, c, method, path, body); !errors.Is(againErr, ErrUnreachable) {
+			answer, err = again, againErr
+		}
+	}
+	return answer, err
+}
+
+// mayRetry pauses before it says yes.
+func mayRetry(ctx context.Context, attempt int, err error) bool {
+	return attempt < attempts && !errors.Is(err, context.DeadlineExceeded) && await.Sleep(ctx, retryPause) == nil
+}
+
+// callOnce sends a request, with body as JSON unless it is nil, and decodes the answer.
+func callOnce[Answer any](ctx context.Context, c *Client, method, path string, body any) (Answer, error) {
 	var answer Answer
 	var encoded bytes.Buffer
 	if body != nil {
@@ -95,15 +112,6 @@ func call[Answer any](ctx context.Context, c *Client, method, path string, body 
 		}
 	}
 	text, err := c.send(ctx, method, path, encoded.Bytes())
-	for attempt := 1; attempt < attempts && errors.Is(err, inventory.ErrUnavailable) && !errors.Is(err, context.DeadlineExceeded); attempt++ {
-		if await.Sleep(ctx, retryPause) != nil {
-			break
-		}
-		// If the server has gone meanwhile, the earlier outcome stays unknown.
-		if again, againErr := c.send(ctx, method, path, encoded.Bytes()); !errors.Is(againErr, ErrUnreachable) {
-			text, err = again, againErr
-		}
-	}
 	if err != nil {
 		return answer, err
 	}

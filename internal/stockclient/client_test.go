@@ -24,13 +24,19 @@ func connect(t *testing.T, url string) *stockclient.Client {
 	return client
 }
 
-// addOne adds a unit to each product, and counts the outcomes.
-func addOne(t *testing.T, client *stockclient.Client, skus []string) (map[inventory.Result]int, error) {
+// oneMore is a change that adds a unit to the product.
+type oneMore string
+
+func (sku oneMore) Change(bool) inventory.Change {
+	return inventory.Change{SKU: string(sku), Delta: new(int64(1))}
+}
+
+// addOne makes the changes, and counts the outcomes.
+func addOne(t *testing.T, client *stockclient.Client, skus []oneMore) (map[inventory.Result]int, error) {
 	results := map[inventory.Result]int{}
 	return results, stockclient.Apply(t.Context(), client, inventory.Bulk{ID: "delivery"}, skus,
-		func(sku string) inventory.Change { return inventory.Change{SKU: sku, Delta: new(int64(1))} },
-		func(sku string, outcome inventory.Outcome) {
-			if outcome.SKU != sku || outcome.OnHand != 1 {
+		func(sku oneMore, outcome inventory.Outcome) {
+			if outcome.SKU != string(sku) || outcome.OnHand != 1 {
 				t.Errorf("%s: %+v", sku, outcome)
 			}
 			results[outcome.Result]++
@@ -41,7 +47,7 @@ func TestLostAnswerCountsOnce(t *testing.T) {
 	t.Parallel()
 	shop := testshop.Start(t, nil)
 	shop.LoseAnswers(1)
-	results, err := addOne(t, connect(t, shop.URL), []string{"a", "b"})
+	results, err := addOne(t, connect(t, shop.URL), []oneMore{"a", "b"})
 	if err != nil || results[inventory.Replayed] != 2 {
 		t.Errorf("got %v, %v; want two replays", results, err)
 	}
@@ -49,9 +55,9 @@ func TestLostAnswerCountsOnce(t *testing.T) {
 
 func TestLongestSKUsFitInARequest(t *testing.T) {
 	t.Parallel()
-	skus := make([]string, inventory.MaxItems+1)
+	skus := make([]oneMore, inventory.MaxItems+1)
 	for i := range skus {
-		skus[i] = fmt.Sprintf("%04d%s", i, strings.Repeat("<", inventory.MaxNameBytes-4))
+		skus[i] = oneMore(fmt.Sprintf("%04d%s", i, strings.Repeat("<", inventory.MaxNameBytes-4)))
 	}
 	results, err := addOne(t, connect(t, testshop.Start(t, nil).URL), skus)
 	if err != nil || results[inventory.Created] != len(skus) {
@@ -71,7 +77,7 @@ func TestProductLockedFromOutsideIsSentAgain(t *testing.T) {
 		api.ServeHTTP(w, r)
 		release()
 	})
-	results, err := addOne(t, connect(t, shop.URL), []string{"a", "b", "c"})
+	results, err := addOne(t, connect(t, shop.URL), []oneMore{"a", "b", "c"})
 	if err != nil || results[inventory.Created] != 3 {
 		t.Errorf("got %v, %v; want all created", results, err)
 	}
@@ -81,7 +87,7 @@ func TestUnknownOutcomeIsNotARefusal(t *testing.T) {
 	t.Parallel()
 	shop := testshop.Start(t, nil)
 	shop.LoseAnswers(100)
-	if _, err := addOne(t, connect(t, shop.URL), []string{"a"}); !errors.Is(err, inventory.ErrUnavailable) {
+	if _, err := addOne(t, connect(t, shop.URL), []oneMore{"a"}); !errors.Is(err, inventory.ErrUnavailable) {
 		t.Errorf("got %v, want ErrUnavailable", err)
 	}
 }

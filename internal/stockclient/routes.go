@@ -15,9 +15,9 @@ func (c *Client) Level(ctx context.Context, sku string) (inventory.Level, error)
 	return call[inventory.Level](ctx, c, http.MethodGet, productPath(sku), nil)
 }
 
-// Set creates or changes a product.
+// Set creates or changes a product. It is sent only once: a repeat would put back what was sold since the first.
 func (c *Client) Set(ctx context.Context, s inventory.Setting) (inventory.Level, error) {
-	return call[inventory.Level](ctx, c, http.MethodPut, productPath(s.SKU), s)
+	return callOnce[inventory.Level](ctx, c, http.MethodPut, productPath(s.SKU), s)
 }
 
 // Adjust adds to a product's stock, or takes from it.
@@ -50,7 +50,9 @@ func (c *Client) Ledger(ctx context.Context, sku string, visit func(inventory.En
 // Audit compares every product with its ledger.
 func (c *Client) Audit(ctx context.Context) (inventory.Audit, error) {
 	total := inventory.Audit{Differences: []inventory.Difference{}}
-	err := walk(ctx, c, "/v1/audit?", func(page inventory.Audit) (string, error) {
+	patient := *c
+	patient.http.Timeout = 0 // a page takes as long as its ledgers are
+	err := walk(ctx, &patient, "/v1/audit?", func(page inventory.Audit) (string, error) {
 		total.Checked += page.Checked
 		total.Entries += page.Entries
 		total.Differences = append(total.Differences, page.Differences...)
