@@ -165,3 +165,33 @@ func TestAReleaseThatShutdownOvertakesIsNoLoss(t *testing.T) {
 		b.release(lease)
 	})
 }
+
+func TestARefusedReleaseIsRepeatedWhileOtherLocksKeepItsSession(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		rival, _ := b.open()
+		kept, lease := b.acquire(locker, "kept"), b.acquire(locker, "a")
+		waiter := b.start(rival, "a")
+		tap.stubborn.Store(1)
+		b.is(lease.Release(b.Context()), errRefused)
+		time.Sleep(3 * session)
+		b.waiting(waiter)
+		tap.stubborn.Store(0)
+		time.Sleep(session / 5)
+		synctest.Wait()
+		b.release(waiter.lease)
+		b.release(kept)
+	})
+}
+
+func TestLocalWaitersDoNotQueueBehindARefusedRelease(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		holder, waiter := b.start(locker, "a"), b.start(locker, "a")
+		tap.stubborn.Store(1)
+		b.is(holder.lease.Release(b.Context()), errRefused)
+		time.Sleep(session / 5)
+		synctest.Wait()
+		b.release(waiter.lease)
+	})
+}

@@ -97,8 +97,9 @@ type tap struct {
 	termOffset    atomic.Int64
 	shunned       atomic.Int64 // sessions up to this number are refused, but never called expired
 	opened        atomic.Int64
-	slowLeave     bool  // a Leave is overtaken by the session's Close
-	capacity      int64 // entries that one session takes; 0 for any number
+	stubborn      atomic.Int64 // sessions up to this number refuse every Leave
+	slowLeave     bool         // a Leave is overtaken by the session's Close
+	capacity      int64        // entries that one session takes; 0 for any number
 }
 
 func (t *tap) Connect(ctx context.Context) (driver.Session, error) {
@@ -142,6 +143,8 @@ func (s *tapSession) NewEntry(request driver.Request) driver.Entry {
 	return &tapEntry{s.Session.NewEntry(request), s}
 }
 
+var errRefused = errors.New("permission denied")
+
 type tapEntry struct {
 	driver.Entry
 	session *tapSession
@@ -157,6 +160,9 @@ func (e *tapEntry) Join(ctx context.Context) (bool, error) {
 func (e *tapEntry) Term() int64 { return e.Entry.Term() + e.session.tap.termOffset.Load() }
 
 func (e *tapEntry) Leave(ctx context.Context, _ driver.Entry) error {
+	if e.session.number <= e.session.tap.stubborn.Load() {
+		return errRefused
+	}
 	e.session.joined.Add(-1)
 	if e.session.tap.slowLeave {
 		<-ctx.Done()

@@ -181,9 +181,23 @@ func (t *turn) leave() (next *turn) {
 		t.outcome = ErrLost
 	case err != nil && s.ctx.Err() == nil:
 		t.outcome = fmt.Errorf("release %q: %w", ln.name, err)
-		l.retire(s) // closing the session is the only other way to remove the entry
+		l.retire(s) // it takes the entry with it, but only once its other locks have been released
+		l.goroutines.Go(t.insist)
+		if next != nil {
+			next.abandon() // or it would wait behind this entry, and keep the session open
+		}
 	}
 	close(t.left)
 	s.done()
 	return next
+}
+
+// insist repeats a removal that the back end refused, for as long as the session lasts.
+func (t *turn) insist() {
+	s := t.session
+	for retries := (backoff{longest: s.timeout / 10}); retries.pause(s.ctx); {
+		if err := t.entry.Leave(s.ctx, nil); err == nil || errors.Is(err, driver.ErrGone) {
+			return
+		}
+	}
 }
