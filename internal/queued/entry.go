@@ -16,7 +16,6 @@ type entry struct {
 	session  *session
 	name, id string
 	note     driver.Note
-	try      bool
 	news     chan struct{} // signals a change in what follows, which session.mu guards
 
 	claim    driver.Claim
@@ -40,7 +39,6 @@ func (s *session) NewEntry(request driver.Request) driver.Entry {
 		id:      s.info.ID + "." + strconv.FormatInt(s.entries.Add(1), 10),
 		claim:   request.Claim,
 		note:    request.Note,
-		try:     request.Try,
 		news:    make(chan struct{}, 1),
 	}
 }
@@ -68,7 +66,7 @@ func (e *entry) Join(ctx context.Context) (bool, error) {
 	if s.alive.Err() != nil {
 		return false, driver.ErrExpired
 	}
-	if e.paused && e.try && e.err == nil {
+	if e.paused && e.err == nil {
 		return false, errPaused // "held" would tell the caller that somebody else is doing the work
 	}
 	return e.held && e.err == nil, e.err

@@ -204,18 +204,20 @@ func pause(ctx context.Context, batch queued.Batch, apply applyFunc) (queued.Res
 
 func TestAPausedStoreGrantsNothing(t *testing.T) {
 	inBubble(t, func(s *spy) {
-		s.misbehave(pause)
+		holder := s.join(s.connect(), exclusive, true)
 		waiter := s.queue(shared)
-		try := s.connect().NewEntry(driver.Request{Name: "a", Claim: shared, Try: true})
-		if _, err := try.Join(s.Context()); !errors.Is(err, driver.ErrUnavailable) {
-			s.Errorf("a try gave %v, want ErrUnavailable", err)
+		s.misbehave(pause)
+		s.ok(holder.Leave(s.Context(), nil))
+		newcomer := s.connect().NewEntry(driver.Request{Name: "a", Claim: shared})
+		if _, err := newcomer.Join(s.Context()); !errors.Is(err, driver.ErrUnavailable) {
+			s.Errorf("joining a free lock gave %v, want ErrUnavailable", err)
 		}
 		if time.Sleep(timeout / 2); len(waiter) > 0 {
 			s.Fatal("the waiter was granted")
 		}
 		s.misbehave(nil)
-		if granted, err := try.Join(s.Context()); !granted {
-			s.Errorf("after the pause the try was not granted: %v", err)
+		if granted, err := newcomer.Join(s.Context()); !granted {
+			s.Errorf("after the pause the newcomer was not granted: %v", err)
 		}
 		s.within(timeout/10+roundTrip, waiter)
 	})
