@@ -53,7 +53,7 @@ func Open(ctx context.Context, url string, opts *Options) (*holdfast.Locker, err
 	if settings.Session, err = u.Session(settings.Session); err != nil {
 		return nil, err
 	}
-	config, err := pgxpool.ParseConfig(url)
+	config, err := pgxpool.ParseConfig(u.Whole)
 	if err != nil {
 		if failure, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 			failure.ConnString = u.Scheme + "://…"

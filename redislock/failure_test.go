@@ -191,6 +191,7 @@ func TestCluster(t *testing.T) {
 		node := connect(t, addr)
 		testenv.Check(t, node.ClusterAddSlotsRange(t.Context(), i*8192, i*8192+8191).Err())
 		host, port, _ := net.SplitHostPort(addr)
+		addUser(t, node, "allkeys", "allchannels")
 		nodes, meet = append(nodes, node), []any{"CLUSTER", "MEET", host, port, bus.String()}
 	}
 	testenv.Check(t, nodes[0].Do(t.Context(), meet...).Err())
@@ -200,7 +201,7 @@ func TestCluster(t *testing.T) {
 
 	// These two prefixes belong to different nodes. The sets of locks are apart, so "a" is free in each.
 	for i, prefix := range []string{"b", "a"} {
-		url := fmt.Sprintf("redis://%s?cluster=true&prefix=%s", nodes[0].Options().Addr, prefix)
+		url := fmt.Sprintf("redis://app:secret%%2F%%40@%s?cluster=true&prefix=%s", nodes[0].Options().Addr, prefix)
 		lease, rival := acquire(t, open(t, url)), open(t, url)
 		if _, err := rival.TryAcquire(t.Context(), "a"); !errors.Is(err, holdfast.ErrHeld) {
 			t.Errorf("a rival got %v, want ErrHeld", err)

@@ -118,7 +118,7 @@ func parseURL(raw string, opts *Options) (*redis.UniversalOptions, error) {
 		Password:         u.Password,
 		MasterName:       u.Take("master"),
 		SentinelUsername: u.Take("sentinel_user"),
-		SentinelPassword: u.Take("sentinel_password"),
+		SentinelPassword: u.TakePassword("sentinel_password"),
 
 		// Package holdfast sets the deadlines and makes the retries.
 		ContextTimeoutEnabled: true,

@@ -82,6 +82,12 @@ func TestAReplicaIsRefused(t *testing.T) {
 	requireRefusal(t, testenv.StartRedis(t, "--replicaof", host, port, "--replica-read-only", "no").URL(), "replica")
 }
 
+// addUser makes the user "app", with the rights that docs/backends.md lists and any more that are given.
+func addUser(t *testing.T, client *redis.Client, more ...string) {
+	rights := "on >secret/@ ~{holdfast}:* &{holdfast}:* +@read +@write +@scripting +@pubsub +@connection +time +info +cluster|slots"
+	testenv.Check(t, client.ACLSetUser(t.Context(), "app", append(strings.Fields(rights), more...)...).Err())
+}
+
 func TestCredentialsAndTLS(t *testing.T) {
 	t.Parallel()
 	cert, key := testenv.Certificate(t)
@@ -89,9 +95,7 @@ func TestCredentialsAndTLS(t *testing.T) {
 	testenv.Check(t, err)
 	defer port.Release()
 	server := start(t, "--tls-port", port.String(), "--tls-cert-file", cert, "--tls-key-file", key, "--tls-ca-cert-file", cert)
-	// The rights that docs/backends.md lists.
-	rights := "on >secret/@ ~{holdfast}:* &{holdfast}:* +@read +@write +@scripting +@pubsub +@connection +time +info"
-	testenv.Check(t, connect(t, server.Addr()).ACLSetUser(t.Context(), "app", strings.Fields(rights)...).Err())
+	addUser(t, connect(t, server.Addr()))
 
 	files := fmt.Sprintf("?ca=%s&cert=%s&key=%s", cert, cert, key)
 	testenv.Check(t, acquire(t, open(t, "rediss://app:secret%2F%40@"+port.Addr()+files)).Release(t.Context()))

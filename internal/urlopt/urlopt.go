@@ -32,10 +32,12 @@ type URL struct {
 	Scheme         string // in lower case
 	User, Password string
 	Path           string // with its leading slash, or empty
+	Whole          string // as given, but with Scheme, for clients that know it only in lower case
 
 	hosts   string
 	options url.Values // those not yet taken
 	known   []string   // the options that were asked for
+	secret  bool       // one of them was a password, and any other may be the rest of it
 }
 
 // Invalid returns an error about a URL.
@@ -57,7 +59,7 @@ func Parse(raw string, schemes ...string) (*URL, error) {
 	if err != nil || strings.Contains(raw, "#") || end > 0 && strings.Contains(rest[end:], "@") {
 		return nil, Invalid("it is malformed; write any of @ / ? # %% or a space in a password or option as %%XX")
 	}
-	options, err := url.ParseQuery(parsed.RawQuery)
+	options, err := url.ParseQuery(strings.ReplaceAll(parsed.RawQuery, "+", "%2B")) // in a password it is no space
 	if err != nil {
 		return nil, Invalid("its options are malformed")
 	}
@@ -67,7 +69,10 @@ func Parse(raw string, schemes ...string) (*URL, error) {
 		}
 	}
 	password, _ := parsed.User.Password()
-	return &URL{Scheme: scheme, User: parsed.User.Username(), Password: password, Path: parsed.Path, hosts: rest[start:end], options: options}, nil
+	return &URL{
+		Scheme: scheme, User: parsed.User.Username(), Password: password, Path: parsed.Path, Whole: scheme + "://" + rest,
+		hosts: rest[start:end], options: options,
+	}, nil
 }
 
 // Hosts returns at least one address as host:port.
@@ -150,9 +155,18 @@ func (u *URL) TLS(secure bool, base *tls.Config) (*tls.Config, error) {
 	return config, nil
 }
 
+// TakePassword is Take for an option that no error may show any part of.
+func (u *URL) TakePassword(name string) string {
+	u.secret = u.secret || u.options.Has(name)
+	return u.Take(name)
+}
+
 // Done refuses any option that has not been taken.
 func (u *URL) Done() error {
 	for name := range u.options {
+		if u.secret {
+			return Invalid("an option is unknown, or a password has an & that is not written as %%26; %s:// takes %s", u.Scheme, strings.Join(u.known, ", "))
+		}
 		return Invalid("unknown option %q; %s:// takes %s", name, u.Scheme, strings.Join(u.known, ", "))
 	}
 	return nil

@@ -66,3 +66,14 @@ func TestBadURLsNameTheCauseAndHideThePassword(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswordAmongTheOptionsStaysWholeAndHidden(t *testing.T) {
+	u, err := urlopt.Parse("DB://a?pw=x+y&secret", "db")
+	if err != nil {
+		t.Fatal(err)
+	}
+	password := u.TakePassword("pw")
+	if err := u.Done(); password != "x+y" || err == nil || strings.Contains(err.Error(), "secret") || !strings.HasPrefix(u.Whole, "db://a?") {
+		t.Errorf("got the password %q and the error %v from %+v", password, err, u)
+	}
+}

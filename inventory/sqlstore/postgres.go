@@ -52,10 +52,11 @@ type postgres struct{ pool *pgxpool.Pool }
 
 func openPostgres(ctx context.Context, url string, log *slog.Logger) (database, error) {
 	// pgx can hide the password only of a well-formed URL.
-	if _, err := urlopt.Parse(url, "postgres", "postgresql"); err != nil {
+	u, err := urlopt.Parse(url, "postgres", "postgresql")
+	if err != nil {
 		return nil, err
 	}
-	config, err := pgxpool.ParseConfig(url)
+	config, err := pgxpool.ParseConfig(u.Whole)
 	if err != nil {
 		return nil, err
 	}

@@ -56,7 +56,7 @@ func Open(ctx context.Context, url string, opts *Options) (*Store, error) {
 	log := cmp.Or(cmp.Or(opts, &Options{}).Logger, slog.New(slog.DiscardHandler))
 	store := &Store{}
 	var err error
-	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
+	switch scheme, _, _ := strings.Cut(url, "://"); strings.ToLower(scheme) {
 	case "sqlite":
 		store.dialect = &sqliteDialect
 		store.db, err = openSQLite(ctx, url, log)
