@@ -9,8 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -52,7 +50,7 @@ func (s *store) Open(ctx context.Context) (queued.Conn, queued.Info, error) {
 	defer cancel()
 	id := rand.Text()[:16]
 	c := &session{store: s, id: id, keys: []string{s.prefix + "state", s.prefix + "sessions", s.prefix + "queues", s.prefix + "session:" + id}}
-	reply, err := c.run(ctx, "open")
+	reply, err := c.run(ctx, c.args("open", 0))
 	if err != nil {
 		return nil, queued.Info{}, err
 	}
@@ -76,8 +74,12 @@ type session struct {
 	answered atomic.Int64 // the last batch of changes that the server is known to have made
 }
 
-func (c *session) run(ctx context.Context, op string, args ...any) (*redis.Cmd, error) {
-	args = append([]any{op, c.id, c.timeout.Milliseconds(), c.answered.Load()}, args...)
+// args begins the script's arguments, with room for more.
+func (c *session) args(op string, more int) []any {
+	return append(make([]any, 0, 4+more), op, c.id, c.timeout.Milliseconds(), c.answered.Load())
+}
+
+func (c *session) run(ctx context.Context, args []any) (*redis.Cmd, error) {
 	// The caller's client may be set to ignore contexts, and none heeds a cancellation in mid-read.
 	done := make(chan *redis.Cmd, 1)
 	go func() { done <- script.Run(ctx, c.client, c.keys, args...) }()
@@ -107,78 +109,21 @@ func classify(err error) error {
 }
 
 func (c *session) Renew(ctx context.Context) error {
-	_, err := c.run(ctx, "renew")
+	_, err := c.run(ctx, c.args("renew", 0))
 	return err
 }
 
 func (c *session) End(ctx context.Context) error {
-	_, err := c.run(ctx, "end")
+	_, err := c.run(ctx, c.args("end", 0))
 	return err
 }
 
 func (c *session) List(ctx context.Context, prefix string) ([]queued.Row, error) {
-	reply, err := c.run(ctx, "list", prefix)
+	reply, err := c.run(ctx, append(c.args("list", 1), prefix))
 	if err != nil {
 		return nil, err
 	}
 	return parseRows(reply.Val())
-}
-
-func (c *session) Apply(ctx context.Context, batch queued.Batch) (queued.Result, error) {
-	args := []any{batch.Number, len(batch.Changes), len(batch.Reads)}
-	for _, change := range batch.Changes {
-		args = append(args, string(change.Op), change.Name, change.ID, change.Data)
-	}
-	for _, read := range batch.Reads {
-		args = append(args, read.Name, read.Limit)
-	}
-	for _, wake := range batch.Wakes {
-		args = append(args, c.channel(wake.Session), wake.Name)
-	}
-	reply, err := c.run(ctx, "apply", args...)
-	if err != nil {
-		return queued.Result{}, err
-	}
-	if len(batch.Changes) > 0 {
-		c.answered.Store(batch.Number)
-	}
-
-	values, _ := reply.Slice()
-	if len(values) != 1+len(batch.Changes)+len(batch.Reads) {
-		return queued.Result{}, errMalformed
-	}
-	result := queued.Result{Terms: make([]int64, len(batch.Changes)), Heads: make([]queued.Head, len(batch.Reads)), Paused: c.heard(values[0])}
-	for i := range batch.Changes {
-		result.Terms[i], _ = values[1+i].(int64)
-	}
-	for i, read := range batch.Reads {
-		rows, err := parseRows(values[1+len(batch.Changes)+i])
-		if err != nil {
-			return queued.Result{}, err
-		}
-		result.Heads[i] = queued.Head{Rows: rows, More: len(rows) == read.Limit}
-	}
-	return result, nil
-}
-
-var errMalformed = errors.New("redis: the lock keys hold data that Holdfast did not write")
-
-// parseRows reads members of the sorted set, whose form store.lua gives.
-func parseRows(reply any) ([]queued.Row, error) {
-	const digits = 16
-	members, _ := reply.([]any)
-	rows := make([]queued.Row, len(members))
-	for i, member := range members {
-		text, _ := member.(string)
-		name, rest, _ := strings.Cut(text, "\xff")
-		term, err := strconv.ParseInt(rest[:min(digits, len(rest))], 10, 64)
-		if err != nil || len(rest) <= digits {
-			return nil, errMalformed
-		}
-		id, data, _ := strings.Cut(rest[digits+1:], " ")
-		rows[i] = queued.Row{Name: name, ID: id, Data: data, Term: term, Revoked: rest[digits] == 'r'}
-	}
-	return rows, nil
 }
 
 func (c *session) Listen(ctx context.Context, wake func(name string)) error {

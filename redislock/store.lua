@@ -91,51 +91,63 @@ if op == 'list' then
   return call('ZRANGEBYLEX', queues, '[' .. ARGV[5], '(' .. ARGV[5] .. '\255\255')
 end
 
--- The rest applies a batch. Its arguments are its number, the counts of changes and reads, then
--- (op, name, id, data) for each change, (name, limit) for each read, (channel, name) for each wake-up.
-local number, changes, reads, at = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7]), 8
+-- The rest applies a batch. Its arguments are its number, the count of reads, a letter for each
+-- change's op, the changes' ids, (name, data) for each add and (data) for each update, and then
+-- (name, limit) for each read and (channel, name) for each wake-up.
+local number, reads, ops = ARGV[5], tonumber(ARGV[6]), ARGV[7]
+local ADD, DELETE, UPDATE = ('adu'):byte(1, 3) -- any other is a revocation
+local changes = #ops
+local at = 8 + changes
 local reply = {pause}
 
 if changes > 0 then
   if tonumber(number) <= batch then
     return redis.error_reply('LATE the batch was overtaken, or sent twice')
   end
-  local ids = {}
-  for i = 1, changes do
-    ids[i] = ARGV[at + 4 * i - 2]
-  end
-  local members = call('HMGET', own, unpack(ids))
+  local members = call('HMGET', own, unpack(ARGV, 8, at - 1))
   -- Writes are gathered, since one command with many arguments costs far less than many commands.
   local zrem, zadd, hdel, hset = {}, {}, {}, {'batch', number}
-  local lastTerm, mine = term, session .. '.'
+  -- Rows of different names share a term, which saves formatting one for each.
+  local digits, termOf = nil, {}
 
   for i = 1, changes do
-    local change, name, id, data = ARGV[at], ARGV[at + 1], ids[i], ARGV[at + 3]
-    at = at + 4
+    local change, id = ops:byte(i), ARGV[7 + i]
     local old, hash, new = members[i], own, nil
-    if not old and id:sub(1, #mine) ~= mine then
+    if not old and change ~= ADD then
       hash = hashOf(id:match('^[^.]*'))
       old = call('HGET', hash, id)
     end
-    local flag = #name + 18
-    if change == 'add' then
-      if not old then
-        -- The clock keeps terms rising even if the last one was forgotten.
-        term = math.max(term + 1, micros)
-        new = name .. string.format('\255%016d-', term) .. id .. ' ' .. data
+    reply[i + 1] = old and 1 or 0
+    if change == ADD then
+      local name = ARGV[at]
+      if old then
+        reply[i + 1] = tonumber(old:sub(#name + 2, #name + 17))
+      else
+        if not digits or termOf[name] == term then
+          -- The clock keeps terms rising even if the last one was forgotten.
+          term = math.max(term + 1, micros)
+          digits = string.format('%016d', term)
+        end
+        new = name .. '\255' .. digits .. '-' .. id .. ' ' .. ARGV[at + 1]
+        termOf[name], reply[i + 1] = term, term
       end
+      at = at + 2
     elseif old then
       zrem[#zrem + 1] = old
-      if change == 'update' then
-        new = old:sub(1, flag) .. id .. ' ' .. data
-      elseif change == 'revoke' then
-        new = old:sub(1, flag - 1) .. 'r' .. old:sub(flag + 1)
+      if change ~= DELETE then
+        local flag = old:find('\255', 1, true) + 17
+        if change == UPDATE then
+          new = old:sub(1, flag) .. id .. ' ' .. ARGV[at]
+        else
+          new = old:sub(1, flag - 1) .. 'r' .. old:sub(flag + 1)
+        end
       elseif hash == own then
         hdel[#hdel + 1] = id
       else
         call('HDEL', hash, id)
       end
     end
+    if change == UPDATE then at = at + 1 end
     if new then
       zadd[#zadd + 1], zadd[#zadd + 2] = '0', new
       if hash == own then
@@ -144,7 +156,6 @@ if changes > 0 then
         call('HSET', hash, id, new)
       end
     end
-    reply[i + 1] = old and tonumber(old:sub(flag - 16, flag - 1)) or new and term or 0
   end
 
   -- A full server refuses only a script's first write, and never a removal: so releases still work.
@@ -152,12 +163,12 @@ if changes > 0 then
   if #hdel > 0 then call('HDEL', own, unpack(hdel)) end
   call('HSET', own, unpack(hset))
   if #zadd > 0 then call('ZADD', queues, unpack(zadd)) end
-  if term ~= lastTerm then call('HSET', state, 'term', string.format('%d', term)) end
+  if digits then call('HSET', state, 'term', digits) end
 end
 
 for i = 1, reads do
-  local first = ARGV[at] .. '\255'
-  reply[1 + changes + i] = call('ZRANGEBYLEX', queues, '[' .. first, '(' .. first .. '\255', 'LIMIT', '0', ARGV[at + 1])
+  local name = ARGV[at]
+  reply[1 + changes + i] = call('ZRANGEBYLEX', queues, '[' .. name .. '\255', '(' .. name .. '\255\255', 'LIMIT', '0', ARGV[at + 1])
   at = at + 2
 end
 for i = at, #ARGV, 2 do

@@ -31,7 +31,7 @@ func TestALateCopyOfOpenDoesNotEndTheSession(t *testing.T) {
 	add := queued.Change{Op: queued.Add, Name: info.ID, ID: info.ID + ".1", Data: "x"}
 	_, err = conn.Apply(t.Context(), queued.Batch{Number: 1, Changes: []queued.Change{add}})
 	testenv.Check(t, err)
-	_, err = conn.(*session).run(t.Context(), "open")
+	_, err = conn.(*session).run(t.Context(), conn.(*session).args("open", 0))
 	testenv.Check(t, err)
 	testenv.Check(t, conn.Renew(t.Context()))
 	_ = conn.End(t.Context())
