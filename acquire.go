@@ -103,8 +103,8 @@ func (l *Locker) await(ctx context.Context, c *call, w *waiter) error {
 		case <-w.ready:
 		case <-ctx.Done():
 		}
-	} else if c.try() || !awaitClose(w.ready, ctx.Done(), c.wait) {
-		awaitClose(w.ready, ctx.Done(), l.losePatience(c, w))
+	} else if c.try() || !l.awaitClose(w.ready, ctx.Done(), c.wait) {
+		l.awaitClose(w.ready, ctx.Done(), l.losePatience(c, w))
 	}
 
 	if !isClosed(w.ready) {
@@ -119,7 +119,7 @@ func (l *Locker) await(ctx context.Context, c *call, w *waiter) error {
 		l.mu.Unlock()
 	}
 	if w.cleanedUp != nil {
-		awaitClose(w.cleanedUp, nil, cleanupTime)
+		l.awaitClose(w.cleanedUp, nil, cleanupTime)
 	}
 	return w.err
 }

@@ -21,8 +21,8 @@ type downgrade struct {
 // hold returns when the turn has ended. Meanwhile it keeps the back end's picture of the holder
 // true, and tells the holder of a revocation or a break.
 func (t *turn) hold(waited bool) {
-	awaitClose(t.nudged, nil, settleTime)
 	l, mode := t.line.locker, t.line.claim.Mode
+	l.awaitClose(t.nudged, nil, settleTime)
 	for {
 		ctx, holder, request := t.look()
 		if holder == nil {

@@ -95,7 +95,7 @@ func (l *Lease) awaitRemoval(ctx context.Context) error {
 	if ctx.Err() != nil {
 		ctx = context.WithoutCancel(ctx)
 	}
-	if !awaitClose(t.left, ctx.Done(), t.session.timeout/3) || !isClosed(t.left) || t.outcome == nil {
+	if !locker.awaitClose(t.left, ctx.Done(), t.session.timeout/3) || !isClosed(t.left) || t.outcome == nil {
 		return nil
 	}
 	if errors.Is(t.outcome, ErrLost) {

@@ -35,6 +35,7 @@ type Locker struct {
 	closing    context.Context // ends a little later, and with it the attempts to close sessions
 	giveUp     context.CancelFunc
 	goroutines sync.WaitGroup
+	timers     sync.Pool // not shared between Lockers, since a timer belongs to one synctest bubble
 	close      func() error
 
 	// mu guards the fields below, and the state of every session, line, turn, grant and lease.

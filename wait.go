@@ -8,12 +8,24 @@ import (
 
 // sleep reports whether d passed before ctx ended.
 func sleep(ctx context.Context, d time.Duration) bool {
-	return !awaitClose(ctx.Done(), nil, d)
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return ctx.Err() == nil
+	}
 }
 
-// awaitClose reports whether either channel closed, or signalled, within d.
-func awaitClose(a, b <-chan struct{}, d time.Duration) bool {
-	timer := time.NewTimer(d)
+// awaitClose reports whether either channel closed, or signalled, within d. Every acquisition
+// calls it, so it uses its timers again.
+func (l *Locker) awaitClose(a, b <-chan struct{}, d time.Duration) bool {
+	timer, ok := l.timers.Get().(*time.Timer)
+	if ok {
+		timer.Reset(d)
+	} else {
+		timer = time.NewTimer(d)
+	}
+	defer l.timers.Put(timer)
 	defer timer.Stop()
 	select {
 	case <-a:

@@ -2,7 +2,6 @@ package zklock
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -108,10 +107,11 @@ func (b *batcher) gather(jobs []*job) []*job {
 	var due <-chan time.Time
 	for open := true; ; {
 		jobs = b.take(jobs)
-		// Jobs come in bursts, of which the first wakes the batcher. Let the rest catch up with it.
-		for before := 0; b.crowded.Load() && len(jobs) > before; jobs = b.take(jobs) {
-			before = len(jobs)
-			runtime.Gosched()
+		if b.crowded.Load() {
+			await.Burst(func() int {
+				jobs = b.take(jobs)
+				return len(jobs)
+			})
 		}
 		if !open || len(jobs) == maxFlight || slices.ContainsFunc(jobs, func(j *job) bool { return j.lookout == nil }) {
 			return jobs

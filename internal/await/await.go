@@ -1,8 +1,9 @@
-// Package await has the two small waits that the packages above the root share.
+// Package await has the small waits that the packages above the root share.
 package await
 
 import (
 	"context"
+	"runtime"
 	"time"
 )
 
@@ -21,5 +22,13 @@ func Signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
+	}
+}
+
+// Burst yields the processor for as long as that makes count rise. The first request of a burst
+// wakes its sender, and this lets the rest catch up, with no timer. count must have a bound.
+func Burst(count func() int) {
+	for before, now := 0, count(); now > before; before, now = now, count() {
+		runtime.Gosched()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/await"
 )
 
 // call is one caller's share of a batch. Its steps travel together.
@@ -89,13 +90,25 @@ func (s *session) await(ctx context.Context, event <-chan struct{}) error {
 	}
 }
 
+// crowd is how many names a batch must have for the next to be expected as a burst.
+const crowd = 4
+
 // run is the sender. A batch is whatever queued while the last one was in flight.
 func (s *session) run(ctx context.Context) {
 	for s.await(ctx, s.kick) == nil {
 		for s.alive.Err() == nil && s.pending() {
+			if s.crowded {
+				await.Burst(s.readyLines)
+			}
 			_ = s.sendNext(ctx) // the callers have been given the error
 		}
 	}
+}
+
+func (s *session) readyLines() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return min(len(s.ready), s.info.MaxBatch)
 }
 
 func (s *session) pending() bool {
@@ -109,6 +122,7 @@ func (s *session) sendNext(ctx context.Context) error {
 	if len(parts) == 0 && len(wakes) == 0 {
 		return nil
 	}
+	s.crowded = len(parts) >= crowd
 	err := s.send(ctx, parts, wakes)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -125,6 +139,7 @@ func (s *session) take() (parts []part, wakes []Wake) {
 	defer s.mu.Unlock()
 	reserved := min(len(s.due), s.info.MaxBatch/2-1)
 	room := s.info.MaxBatch - reserved
+	parts = make([]part, 0, min(len(s.ready)+len(s.due), s.info.MaxBatch))
 	add := func(l *line) {
 		l.ready, l.due = false, false
 		p, used := l.take(room)
@@ -211,7 +226,7 @@ func split(parts []part) (singles []part) {
 
 // exchange applies a batch, and reads further into any queue whose holders fill the window.
 func (s *session) exchange(ctx context.Context, parts []part, wakes []Wake) (Result, error) {
-	batch := Batch{Reads: make([]Read, len(parts)), Wakes: wakes}
+	batch := Batch{Changes: make([]Change, 0, len(parts)), Reads: make([]Read, len(parts)), Wakes: wakes}
 	for i, p := range parts {
 		batch.Reads[i] = Read{p.line.name, p.window}
 		for _, c := range p.calls {

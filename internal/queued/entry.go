@@ -16,8 +16,9 @@ type entry struct {
 	session  *session
 	name, id string
 	note     driver.Note
-	news     chan struct{} // signals a change in what follows, which session.mu guards
 
+	// Guarded by session.mu.
+	news     chan struct{} // signals a change in what follows; nil until somebody waits for one
 	claim    driver.Claim
 	sent     bool // an Add may have reached the store
 	removals int  // how many Removes may have
@@ -39,7 +40,6 @@ func (s *session) NewEntry(request driver.Request) driver.Entry {
 		id:      s.info.ID + "." + strconv.FormatInt(s.entries.Add(1), 10),
 		claim:   request.Claim,
 		note:    request.Note,
-		news:    make(chan struct{}, 1),
 	}
 }
 
@@ -103,6 +103,9 @@ func (e *entry) until(ctx context.Context, happened func() bool) error {
 			return e.err
 		case happened():
 			return nil
+		}
+		if e.news == nil {
+			e.news = make(chan struct{}, 1)
 		}
 		e.line.block()
 		s.mu.Unlock()

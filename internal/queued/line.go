@@ -79,7 +79,7 @@ func (l *line) take(room int) (p part, used int) {
 		}
 		shift(&l.calls)
 	}
-	if l.freed != "" {
+	if l.freed != "" && len(l.head) > 1 {
 		// Those known to be next are woken by the same write. Any others are woken after it.
 		l.wakeHolders(changed(l.head, changes))
 	}

@@ -44,6 +44,9 @@ func claimOf(data string) driver.Claim {
 
 // holders returns how many rows at the head of a queue hold the lock.
 func holders(rows []Row) int {
+	if len(rows) == 0 || claimOf(rows[0].Data).Mode == driver.Exclusive {
+		return min(len(rows), 1) // the usual case, which needs no look at the others
+	}
 	claims := make([]driver.Claim, 0, len(rows))
 	for _, row := range rows {
 		claim := claimOf(row.Data)

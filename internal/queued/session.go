@@ -45,7 +45,10 @@ type session struct {
 	abort   context.CancelFunc // gives up the batch in flight
 	kick    chan struct{}      // tells the sender that there is work
 	workers sync.WaitGroup
-	batches int64 // the last batch's number; only the sender uses it
+
+	// The sender's own.
+	batches int64 // the last batch's number
+	crowded bool  // it had a crowd of names
 
 	mu        sync.Mutex // guards what follows, and every line, entry and call
 	lines     map[string]*line
