@@ -107,6 +107,9 @@ func (d database) Session(ctx context.Context, action sqlqueue.Action, id int64,
 }
 
 func (d database) Apply(ctx context.Context, batch sqlqueue.Batch) (reply sqlqueue.Reply, err error) {
+	if len(batch.Reads) == 0 {
+		return sqlqueue.Reply{Status: sqlqueue.OK}, nil // it has only wake-ups, which MySQL cannot send
+	}
 	var terms string
 	err = d.query(ctx, applyCall(batch), func(rows *sql.Rows) error {
 		for more := true; more; more = rows.NextResultSet() {
