@@ -80,7 +80,7 @@ func (e *Engine) Close() {
 	e.queue.close()
 	e.stop()
 	e.loops.Wait()
-	e.queue.keepers.Wait()
+	e.queue.lockCalls.Wait()
 }
 
 // Ping returns nil if the store and the lock back end both answer now.

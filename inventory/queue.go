@@ -37,12 +37,12 @@ var (
 )
 
 // queue gathers locks for requests, and offers the committer those that have all theirs.
-// It never blocks: each turn has a goroutine that does the waiting.
+// It never blocks: goroutines of their own acquire and release the locks.
 type queue struct {
-	locker  *holdfast.Locker
-	arrived chan struct{} // signals that ready is not empty
-	busy    chan struct{} // signals that queued is not zero
-	keepers sync.WaitGroup
+	locker    *holdfast.Locker
+	arrived   chan struct{} // signals that ready is not empty
+	busy      chan struct{} // signals that queued is not zero
+	lockCalls sync.WaitGroup
 
 	mu     sync.Mutex
 	open   map[string]*turn // by lock name: the turns that a request may still join
@@ -56,7 +56,7 @@ type queue struct {
 type turn struct {
 	name    string
 	since   time.Time
-	end     context.CancelFunc // stops the wait, or releases the lock
+	giveUp  context.CancelFunc // stops the wait
 	lease   *holdfast.Lease    // nil until granted
 	waiters []*request
 	holders int
@@ -168,17 +168,12 @@ func (r *request) hold(t *turn) {
 }
 
 func (q *queue) startTurn(name string) *turn {
-	ctx, end := context.WithCancel(context.Background())
-	t := &turn{name: name, since: time.Now(), end: end}
+	ctx, giveUp := context.WithCancel(context.Background())
+	t := &turn{name: name, since: time.Now(), giveUp: giveUp}
 	q.open[name] = t
-	q.keepers.Go(func() {
+	q.lockCalls.Go(func() {
 		lease, err := q.locker.Acquire(ctx, name, holdfast.Label("stock"))
 		q.grant(t, lease, err)
-		if err == nil {
-			<-ctx.Done()
-			// A loss is the committer's to notice, and the Locker sees a slow release through.
-			_ = lease.Release(context.Background())
-		}
 	})
 	return t
 }
@@ -269,9 +264,14 @@ func (q *queue) shut(t *turn) {
 }
 
 func (q *queue) endIfUnused(t *turn) {
-	if t.holders == 0 && len(t.waiters) == 0 {
-		q.shut(t)
-		t.end()
+	if t.holders > 0 || len(t.waiters) > 0 {
+		return
+	}
+	q.shut(t)
+	t.giveUp()
+	if lease := t.lease; lease != nil {
+		// A loss is the committer's to notice, and the Locker sees a slow release through.
+		q.lockCalls.Go(func() { _ = lease.Release(context.Background()) })
 	}
 }
 
