@@ -36,7 +36,7 @@ func parseOptions(args []string, usage io.Writer) (options, error) {
 	flags.BoolVar(&o.list, "list", false, "print the names of suites, workloads and contenders")
 	flags.IntVar(&o.runs, "runs", 3, "runs of each contender")
 	flags.DurationVar(&o.window, "duration", time.Second, "measured time of each run")
-	flags.DurationVar(&o.warmup, "warmup", 5*time.Second, "work for each ZooKeeper server before it is measured; Curator gets twice as much")
+	flags.DurationVar(&o.warmup, "warmup", 20*time.Second, "work for each ZooKeeper server, and for Curator, before it is measured")
 	flags.IntVar(&o.resize.Clients, "clients", 0, "clients of each mutex workload, instead of its own number")
 	flags.IntVar(&o.resize.Workers, "workers", 0, "workers of each such client")
 	flags.IntVar(&o.resize.Names, "names", 0, "lock names that they choose from")

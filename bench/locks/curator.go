@@ -46,14 +46,14 @@ func (c *curator) recipe(name, parent string) opener {
 			// Many names make the most calls in a given time, and one name the longest listings.
 			for _, names := range []int{64, 1} {
 				shape := Shape{Clients: 2, Workers: 32, Names: names}
-				if _, err := c.run(ctx, "mutex", hosts, "/warm-curator", shape, trial.Plan{Window: c.rig.Warmup}); err != nil {
+				if _, err := c.run(ctx, "mutex", hosts, "/warm-curator", shape, trial.Plan{Window: c.rig.Warmup / 2}); err != nil {
 					return nil, err
 				}
 			}
 		}
 		if !c.warm[name] {
 			c.warm[name] = true
-			if _, err := c.run(ctx, name, hosts, parent, shape, trial.Plan{Window: c.rig.Warmup / 4}); err != nil {
+			if _, err := c.run(ctx, name, hosts, parent, shape, trial.Plan{Window: c.rig.Warmup / 10}); err != nil {
 				return nil, err
 			}
 		}

@@ -1,21 +1,15 @@
 package rig
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log"
-	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
-
-	"github.com/holdfast-go/holdfast"
-	"github.com/holdfast-go/holdfast/bench/trial"
-	"github.com/holdfast-go/holdfast/lockurl"
 )
 
 // nodesPerRequest keeps a multi far below ZooKeeper's limit of 1 MiB.
@@ -72,40 +66,4 @@ func Furnish(addr, parent string, children []string) error {
 		}
 	}
 	return nil
-}
-
-// warm has the servers compile both the plain requests of the peers and the batches of Holdfast.
-func warm(ctx context.Context, addrs []string, duration time.Duration) error {
-	if duration == 0 {
-		return nil
-	}
-	const workers, names = 16, 64
-	name := func() string { return fmt.Sprint("/warm/", rand.N(names)) }
-	var steps []trial.Step
-	for _, addr := range addrs {
-		conn, err := DialZooKeeper(addr)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		locker, err := lockurl.Open(ctx, "zk://"+addr, nil)
-		if err != nil {
-			return err
-		}
-		defer locker.Close()
-		steps = append(steps, slices.Repeat([]trial.Step{
-			func(context.Context) error {
-				lock := zk.NewLock(conn, "/warm-peer"+name(), Everybody)
-				if err := lock.Lock(); err != nil {
-					return err
-				}
-				return lock.Unlock()
-			},
-			func(ctx context.Context) error {
-				return locker.Do(ctx, name(), func(context.Context, *holdfast.Lease) error { return nil })
-			},
-		}, workers)...)
-	}
-	_, err := trial.Drive(ctx, trial.Plan{Window: duration}, steps)
-	return err
 }
