@@ -194,20 +194,20 @@ func (q *queue) grant(t *turn, lease *holdfast.Lease, err error) {
 	q.endIfUnused(t)
 }
 
-// trickling reports whether enough locks are on their way to be worth keeping the ready requests waiting.
+// trickling reports whether many locks are on their way, for more requests than are ready.
 func (q *queue) trickling() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.ready) == 0 {
 		return false
 	}
-	coming, recent := 0, time.Now().Add(-patience)
+	coming, waiting, recent := 0, 0, time.Now().Add(-patience)
 	for _, t := range q.open {
 		if t.lease == nil && t.since.After(recent) {
-			coming++
+			coming, waiting = coming+1, waiting+len(t.waiters)
 		}
 	}
-	return coming >= max(minComing, len(q.ready)/4)
+	return coming >= minComing && waiting >= len(q.ready)
 }
 
 // take removes up to limit ready requests for a batch, and shuts their turns to newcomers.
