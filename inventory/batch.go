@@ -132,7 +132,10 @@ func (b *batch) issue(c *command, request string) {
 
 // changes returns what the batch has to write, and whether there is anything.
 func (b *batch) changes() (Changes, bool) {
-	changes := Changes{Receipts: b.issued}
+	changes := Changes{
+		NewOrders: make([]Order, 0, len(b.orders)), Receipts: b.issued,
+		Levels: make([]LevelChange, 0, len(b.products)), Ledger: make([]Run, 0, len(b.products)),
+	}
 	for _, id := range slices.Sorted(maps.Keys(b.orders)) {
 		changes.addOrder(b.orders[id])
 	}

@@ -42,15 +42,7 @@ func (m *multi) admits(j *job, size int) bool {
 // fly sends the jobs' writes, with their listings right behind, and returns those that must go again.
 func (b *batcher) fly(jobs []*job) (again []*job) {
 	multis := b.pack(jobs, b.missingParents(jobs))
-	var reads []zk.Op
-	index := map[string]int{}
-	for _, j := range jobs {
-		for _, dir := range j.list {
-			if _, listed := index[dir]; !listed && !j.knowsListing() {
-				index[dir], reads = len(reads), append(reads, zk.Children(dir))
-			}
-		}
-	}
+	reads, index := listingsFor(jobs)
 	calls := make([]*zk.Call, len(multis), len(multis)+1)
 	for i, m := range multis {
 		m.call = zk.NewCall(m.ops...)
@@ -92,12 +84,29 @@ func (b *batcher) fly(jobs []*job) (again []*job) {
 	return append(again, lookouts...)
 }
 
+// listingsFor returns a read of each directory that the jobs need listed, and where each read is.
+func listingsFor(jobs []*job) (reads []zk.Op, index map[string]int) {
+	index = make(map[string]int, len(jobs))
+	for _, j := range jobs {
+		for _, dir := range j.list {
+			if _, listed := index[dir]; !listed && !j.knowsListing() {
+				index[dir] = len(index)
+			}
+		}
+	}
+	reads = make([]zk.Op, len(index))
+	for dir, i := range index {
+		reads[i] = zk.Children(dir)
+	}
+	return reads, index
+}
+
 // knowsListing reports whether the job's node is sure to be first in the one directory it lists.
 func (j *job) knowsListing() bool { return j.fresh && len(j.list) == 1 }
 
 func (b *batcher) pack(jobs []*job, missing map[string]bool) (multis []*multi) {
 	var m *multi
-	for _, j := range jobs {
+	for i, j := range jobs {
 		if len(j.deletes)+len(j.creates) == 0 {
 			continue
 		}
@@ -112,6 +121,9 @@ func (b *batcher) pack(jobs []*job, missing map[string]bool) (multis []*multi) {
 		size += len(p.parents) * zk.Delete(j.dir, 0).Size()
 		if m == nil || !m.admits(j, size) {
 			m = &multi{dirs: map[string]bool{}}
+			if rest := len(jobs) - i; multis == nil { // the first usually takes them all
+				m.ops, m.parts = make([]zk.Op, 0, rest), make([]part, 0, rest)
+			}
 			multis = append(multis, m)
 		}
 		m.ops = append(m.ops, j.deletes...)

@@ -113,7 +113,8 @@ func (x *exchange) run(handle handler) error {
 func write(w http.ResponseWriter, status int, contentType []string, body []byte) {
 	w.Header()["Content-Type"] = contentType
 	w.WriteHeader(status)
-	_, _ = w.Write(append(body, '\n')) // an error means that the client has gone
+	_, _ = w.Write(body) // an error means that the client has gone
+	_, _ = io.WriteString(w, "\n")
 }
 
 // decode is strict, because a misspelt field would otherwise turn a hold into a sale.
