@@ -93,3 +93,55 @@ func ExampleEngine_Apply() {
 	// created 12
 	// replayed 12
 }
+
+func ExampleEngine_Set() {
+	ctx := context.Background()
+	engine, closeAll := newEngine(ctx)
+	defer closeAll()
+	counted, err := engine.Set(ctx, inventory.Setting{SKU: "1001", OnHand: new(int64(10))})
+	check(err)
+	_, _, err = engine.Place(ctx, inventory.Cart{ID: "o-1", Items: []inventory.Item{{SKU: "1001", Quantity: 1}}})
+	check(err)
+
+	// A recount must not overwrite a sale that was made while somebody counted.
+	_, err = engine.Set(ctx, inventory.Setting{SKU: "1001", OnHand: new(int64(8)), IfVersion: &counted.Version})
+	fmt.Println(err)
+	// Output: product "1001" is at version 2, not 1
+}
+
+func ExampleEngine_Adjust() {
+	ctx := context.Background()
+	engine, closeAll := newEngine(ctx)
+	defer closeAll()
+	_, err := engine.Set(ctx, inventory.Setting{SKU: "1001", OnHand: new(int64(10))})
+	check(err)
+
+	for range 2 {
+		level, applied, err := engine.Adjust(ctx, inventory.Adjustment{SKU: "1001", ID: "damage-3", Delta: -2, Reason: "water"})
+		check(err)
+		fmt.Println(level.OnHand, applied)
+	}
+	// Output:
+	// 8 true
+	// 8 false
+}
+
+func ExampleEngine_Return() {
+	ctx := context.Background()
+	engine, closeAll := newEngine(ctx)
+	defer closeAll()
+	_, err := engine.Set(ctx, inventory.Setting{SKU: "1001", OnHand: new(int64(10))})
+	check(err)
+	_, _, err = engine.Place(ctx, inventory.Cart{ID: "o-1", Items: []inventory.Item{{SKU: "1001", Quantity: 3}}})
+	check(err)
+
+	// One comes back broken, and then the order is cancelled, which gives back the other two.
+	_, _, err = engine.Return(ctx, inventory.Return{OrderID: "o-1", ID: "r-1", Items: []inventory.Item{{SKU: "1001", Quantity: 1}}})
+	check(err)
+	order, err := engine.Cancel(ctx, "o-1")
+	check(err)
+	level, err := engine.Level(ctx, "1001")
+	check(err)
+	fmt.Println(order.Status, level.Available)
+	// Output: cancelled 9
+}

@@ -10,7 +10,8 @@ import (
 var ErrConflict = errors.New("rows changed since they were read")
 
 // Store keeps stock durably, and holds no business rule. Package sqlstore implements it.
-// Text compares and sorts as bytes, and times are kept to the microsecond.
+// Text compares and sorts as bytes, and times are kept to the microsecond. Only the author of a
+// store needs this interface, or the types that it alone names.
 type Store interface {
 	// Read returns the rows that exist of those asked for, all from one snapshot.
 	Read(ctx context.Context, query Query) (Snapshot, error)
