@@ -30,7 +30,6 @@ type verdict struct {
 	unlessOverdue string
 	// retry, unless zero, says why this is no answer yet.
 	retry retry
-	cause error // of the retry, if a batch failed
 }
 
 // retry is a reason to decide a command again in a later batch.

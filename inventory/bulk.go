@@ -12,7 +12,7 @@ import (
 )
 
 // Apply makes the changes, and returns the outcome of each in the same order. If one is malformed or
-// repeats a SKU, none is made. A member whose Code is [ErrUnavailable] is to be sent again.
+// repeats a SKU, none is made. The outcome of a member whose Code is [ErrUnavailable] is unknown.
 func (e *Engine) Apply(ctx context.Context, bulk Bulk) ([]Outcome, error) {
 	if n := len(bulk.Changes); n == 0 || n > MaxItems {
 		return nil, invalid("there are %d changes; there must be from 1 to %d", n, MaxItems)

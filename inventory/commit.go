@@ -29,7 +29,7 @@ type BatchEvent struct {
 	Duration time.Duration
 	// Err is why the batch failed. Unless Retried, its requests fail with [ErrUnavailable].
 	Err error
-	// Retried says that a row had changed or a lock was lost, and so nothing was written.
+	// Retried says that a row had changed or could not be written, or a lock was lost. Nothing was written.
 	Retried bool
 }
 
@@ -55,33 +55,31 @@ func (e *Engine) commitLoop(ctx context.Context) {
 // settle commits the requests and answers them. No verdict of a failed batch stands, not even a
 // refusal, because it may rest on a change that was never made.
 func (e *Engine) settle(requests []*request) {
-	if usual, suspect := e.suspects.divide(requests); len(usual) > 0 && len(suspect) > 0 {
-		e.settle(usual)
-		requests = suspect
+	if len(e.lockedRows) > 0 && slices.ContainsFunc(requests, e.namesLockedRow) {
+		requests = e.putOffLocked(requests)
 	}
-	verdicts, err := e.commit(requests)
-	switch {
+	if len(requests) == 0 {
+		return
+	}
+	start := time.Now()
+	switch verdicts, err := e.commit(requests); {
 	case err == nil:
-	case errors.Is(err, ErrConflict):
-		// Try each half by itself, so that a row that can never be written fails only its own requests.
-		if first, second := halve(requests); len(first) > 0 {
-			e.settle(first)
-			e.settle(second)
-			return
-		}
-		e.suspects.add(requests[0])
-		fallthrough
+		e.queue.answer(requests, verdicts)
+	case errors.Is(err, ErrConflict) && e.resolve(requests, time.Since(start) >= slowConflict):
 	case retriable(err):
-		verdicts = slices.Repeat([]verdict{{retry: needsFreshRow, cause: err}}, len(requests))
+		e.putOff(requests, err)
 	default:
-		// A store that is down fails batches faster than anybody can read of them.
-		if time.Since(e.lastLogged) > time.Second {
-			e.log.Error("batch failed", "requests", len(requests), "error", err)
-			e.lastLogged = time.Now()
-		}
-		verdicts = slices.Repeat([]verdict{{err: unavailable(err)}}, len(requests))
+		e.logFailure("batch failed", "requests", len(requests), "error", err)
+		e.queue.answer(requests, slices.Repeat([]verdict{{err: unavailable(err)}}, len(requests)))
 	}
-	e.queue.answer(requests, verdicts)
+}
+
+// logFailure logs at most once a second: batches can fail faster than anybody can read of them.
+func (e *Engine) logFailure(message string, args ...any) {
+	if time.Since(e.lastLogged) > time.Second {
+		e.log.Error(message, args...)
+		e.lastLogged = time.Now()
+	}
 }
 
 func retriable(err error) bool {

@@ -103,38 +103,26 @@ func TestARefusalThatRestsOnAFailedWriteIsNotGiven(t *testing.T) {
 func TestARowThatCannotBeWrittenFailsOnlyItsOwnOrders(t *testing.T) {
 	s := quickShop(t, &inventory.Options{LockName: "all"})
 	s.stock(10, "a", "b", "bad", "c")
-	var mixed atomic.Int64 // writes of both the bad row and a sound order
+	var mixed atomic.Bool
 	s.store.onWrite.Store(new(func(ctx context.Context, changes inventory.Changes) error {
 		if !slices.ContainsFunc(changes.Levels, func(l inventory.LevelChange) bool { return l.Now.SKU == "bad" }) {
 			return s.store.Store.Write(ctx, changes)
 		}
-		if slices.ContainsFunc(changes.NewOrders, func(o inventory.Order) bool { return o.ID != "cart" }) {
-			mixed.Add(1)
-		}
-		return fmt.Errorf("%w: the row is locked", inventory.ErrConflict)
+		mixed.CompareAndSwap(false, len(changes.NewOrders) == 4)
+		return fmt.Errorf("%w: a constraint failed", inventory.ErrConflict)
 	}))
-	// sellBesideTheCart has the orders share a batch with the cart, which is queued or about to be.
-	sellBesideTheCart := func(release func(), round string) {
-		skus := []string{"a", "b", "c"}
-		sold := inBackground(func() error {
-			return errors.Join(atOnce(len(skus), func(i int) error { return s.buy(round+skus[i], skus[i]) })...)
-		})
-		s.awaitQueued(1 + len(skus))
-		release()
-		s.must(<-sold)
-	}
 	release := s.lockFromOutside("all")
-	cart := inBackground(func() error { return s.buy("cart", "a", "bad") })
-	sellBesideTheCart(release, "first ")
-	if mixed.Swap(0) == 0 {
-		t.Fatal("the orders never shared a batch with the cart")
-	}
-	sellBesideTheCart(s.lockFromOutside("all"), "second ")
-	if n := mixed.Load(); n > 0 {
-		t.Errorf("the cart was known to fail, and still spoilt %d writes", n)
-	}
-	if err := <-cart; !errors.Is(err, inventory.ErrUnavailable) || !strings.Contains(err.Error(), "locked") {
-		t.Errorf("the cart got %v", err)
+	carts := [][]string{{"a", "bad"}, {"a"}, {"b"}, {"c"}}
+	var errs []error
+	done := inBackground(func() error {
+		errs = atOnce(len(carts), func(i int) error { return s.buy(fmt.Sprint(i), carts[i]...) })
+		return nil
+	})
+	s.awaitQueued(len(carts))
+	release()
+	s.must(<-done)
+	if count(errs, nil) != 3 || !errors.Is(errs[0], inventory.ErrUnavailable) || !strings.Contains(errs[0].Error(), "constraint") || !mixed.Load() {
+		t.Fatal(errs, mixed.Load())
 	}
 }
 

@@ -15,5 +15,6 @@
 //	expired   → confirmed, if the stock and the customer's limit still allow it
 //
 // A call that is turned down returns a [*Refusal]. After [ErrUnavailable], or the end of the call's
-// context, the outcome is unknown, and it is safe to make the same call again.
+// context, the outcome is unknown, and the same call may be made again. It counts once, except that
+// a [Setting] with no IfVersion sets the count again, over any sale in between.
 package inventory

@@ -43,7 +43,7 @@ type Engine struct {
 	storeSilent atomic.Bool // from a batch that timed out until the store next answers the committer or the sweeper
 
 	// The committer's own.
-	suspects   suspects
+	lockedRows map[string]bool // by SKU
 	lastLogged time.Time
 
 	stop  context.CancelFunc
@@ -62,7 +62,7 @@ func New(locker *holdfast.Locker, store Store, opts *Options) (*Engine, error) {
 	e := &Engine{
 		locker: locker, store: store, names: names, onBatch: opts.OnBatch,
 		log:   cmp.Or(opts.Logger, slog.New(slog.DiscardHandler)),
-		queue: newQueue(locker), sweepNow: make(chan struct{}, 1), stop: stop,
+		queue: newQueue(locker), sweepNow: make(chan struct{}, 1), lockedRows: make(map[string]bool), stop: stop,
 		reads: make(slots, 6), audits: make(slots, 2), listings: make(slots, 2), bulks: make(slots, 2),
 	}
 	if e.onBatch == nil {
@@ -148,6 +148,9 @@ func (e *Engine) unsettled(requests []*request, deadline time.Time) (again []*re
 	for _, r := range requests {
 		switch r.retry {
 		case 0:
+			if r.conflict != nil && errors.Is(r.err, ErrUnavailable) {
+				r.err = fmt.Errorf("%w; before that: %w", r.err, r.conflict)
+			}
 			continue
 		case needsLocks:
 			r.skus, r.customer = skusOf(r.order.Items), r.order.Customer
@@ -159,7 +162,7 @@ func (e *Engine) unsettled(requests []*request, deadline time.Time) (again []*re
 			}
 		}
 		if r.err == nil && time.Now().After(deadline) {
-			r.err = unavailable(cmp.Or(r.cause, ErrConflict))
+			r.err = unavailable(cmp.Or(r.conflict, ErrConflict))
 		}
 		if r.err == nil {
 			again = append(again, r)

@@ -77,6 +77,7 @@ type request struct {
 	locks []string // sorted, and without repeats
 	// firstRead is when, on the database's clock, it was first decided.
 	firstRead time.Time
+	conflict  error // why its latest batch wrote nothing
 
 	call     *call
 	held     []*turn

@@ -19,6 +19,8 @@ type Store interface {
 	// if a new row exists, or another is locked, is not as it was, or would break a constraint.
 	// After any other error, the outcome is unknown.
 	Write(ctx context.Context, changes Changes) error
+	// Locked returns, without waiting, those of the products whose rows another transaction has locked.
+	Locked(ctx context.Context, skus []string) ([]string, error)
 
 	// Levels lists by SKU the products whose SKU starts with prefix.
 	Levels(ctx context.Context, prefix string, page Paging) ([]Level, error)

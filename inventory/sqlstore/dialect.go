@@ -15,6 +15,8 @@ type dialect struct {
 	lookup string
 	// matchKey is a format for "the table's first key column equals the relation's".
 	matchKey string
+	// skipLocked ends a query so that it leaves out locked rows. It is empty if rows have no locks.
+	skipLocked string
 	// update is a format for a table, its assignments, and the condition that joins it to a relation.
 	update string
 	// qualifier is what precedes a column on the left of an assignment.

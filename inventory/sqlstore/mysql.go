@@ -18,13 +18,14 @@ import (
 )
 
 var mysqlDialect = dialect{
-	clock:     "SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
-	position:  "INSTR",
-	lookup:    "STRAIGHT_JOIN",
-	matchKey:  "t.%s = r.%s",
-	update:    "UPDATE ? STRAIGHT_JOIN %s t SET %s WHERE %s",
-	qualifier: "t.",
-	parameter: questionMark,
+	clock:      "SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))",
+	position:   "INSTR",
+	lookup:     "STRAIGHT_JOIN",
+	matchKey:   "t.%s = r.%s",
+	skipLocked: " FOR UPDATE SKIP LOCKED",
+	update:     "UPDATE ? STRAIGHT_JOIN %s t SET %s WHERE %s",
+	qualifier:  "t.",
+	parameter:  questionMark,
 	relation: func(t *sqlText, r relation) {
 		columns := r.list(", ", func(i int, c column) string { return fmt.Sprintf("%s %s PATH '$[%d]'", c.name, mysqlType(c), i) })
 		t.WriteString("JSON_TABLE(" + t.parameter(r.json()) + ", '$[*]' COLUMNS (" + columns + ")) AS r")

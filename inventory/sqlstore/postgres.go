@@ -24,9 +24,10 @@ var postgresDialect = dialect{
 	position: "strpos",
 	lookup:   "CROSS JOIN",
 	// A plan made while a table is small outlives its growth. Only an index lookup can serve this form.
-	matchKey:  "t.%s = ANY (ARRAY[r.%s])",
-	update:    "UPDATE %s t SET %s FROM ? WHERE %s",
-	parameter: func(n int) string { return "$" + strconv.Itoa(n) },
+	matchKey:   "t.%s = ANY (ARRAY[r.%s])",
+	skipLocked: " FOR NO KEY UPDATE OF t SKIP LOCKED",
+	update:     "UPDATE %s t SET %s FROM ? WHERE %s",
+	parameter:  func(n int) string { return "$" + strconv.Itoa(n) },
 	relation: func(t *sqlText, r relation) {
 		arrays := r.list(", ", func(_ int, c column) string {
 			if c.texts != nil {
@@ -93,8 +94,16 @@ func setUpPostgres(ctx context.Context, config *pgx.ConnConfig, log *slog.Logger
 }
 
 func (p postgres) read(ctx context.Context, queries ...query) error {
+	return p.query(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", queries...)
+}
+
+func (p postgres) probe(ctx context.Context, q query) error {
+	return p.query(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED", q)
+}
+
+func (p postgres) query(ctx context.Context, begin string, queries ...query) error {
 	var flight pgx.Batch
-	flight.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	flight.Queue(begin)
 	flight.Queue(readSettings)
 	for _, q := range queries {
 		text := postgresDialect.render(q.statement)

@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"github.com/holdfast-go/holdfast/inventory"
@@ -39,6 +40,29 @@ func (s *Store) Read(ctx context.Context, q inventory.Query) (inventory.Snapshot
 	}
 	err := s.db.read(ctx, queries...)
 	return snapshot, err
+}
+
+// Locked implements [inventory.Store].
+func (s *Store) Locked(ctx context.Context, skus []string) ([]string, error) {
+	if s.dialect.skipLocked == "" || len(skus) == 0 {
+		return nil, nil
+	}
+	scanSKU := func(scan scanner) (sku string, err error) {
+		err = scan(&sku)
+		return sku, err
+	}
+	var all, free []string
+	lookup := s.lookup("t.sku", "holdfast_stock", relation{{name: "sku", texts: skus}})
+	if err := s.db.read(ctx, into(&all, scanSKU, lookup)); err != nil {
+		return nil, err
+	}
+	lookup.sql += s.dialect.skipLocked
+	err := s.db.probe(ctx, into(&free, scanSKU, lookup))
+	slices.Sort(free)
+	return slices.DeleteFunc(all, func(sku string) bool {
+		_, isFree := slices.BinarySearch(free, sku)
+		return isFree
+	}), err
 }
 
 // lookup selects the table's rows that have one of the keys.

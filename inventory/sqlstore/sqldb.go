@@ -20,22 +20,10 @@ type sqlDB struct {
 }
 
 func (d sqlDB) read(ctx context.Context, queries ...query) error {
-	statements := pluck(queries, func(q *query) statement { return q.statement })
-	options := &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
-	return d.readers.transact(ctx, options, statements, func(i int, prepared *sql.Stmt, args []any) error {
-		rows, err := prepared.QueryContext(ctx, args...)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for rows.Next() {
-			if err := queries[i].row(rows.Scan); err != nil {
-				return err
-			}
-		}
-		return rows.Err()
-	})
+	return d.readers.query(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, queries...)
 }
+
+func (d sqlDB) probe(ctx context.Context, q query) error { return d.writers.query(ctx, nil, q) }
 
 func (d sqlDB) write(ctx context.Context, statements ...statement) error {
 	return d.writers.transact(ctx, nil, statements, func(i int, prepared *sql.Stmt, args []any) error {
@@ -67,6 +55,23 @@ func newPool(connector driver.Connector, d *dialect, size int) *pool {
 	db.SetMaxOpenConns(size)
 	db.SetMaxIdleConns(size)
 	return &pool{DB: db, dialect: d}
+}
+
+func (p *pool) query(ctx context.Context, options *sql.TxOptions, queries ...query) error {
+	statements := pluck(queries, func(q *query) statement { return q.statement })
+	return p.transact(ctx, options, statements, func(i int, prepared *sql.Stmt, args []any) error {
+		rows, err := prepared.QueryContext(ctx, args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			if err := queries[i].row(rows.Scan); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
 }
 
 // transact calls run for each statement in one transaction, and commits unless that fails.

@@ -44,6 +44,8 @@ type database interface {
 	read(ctx context.Context, queries ...query) error
 	// write commits all the statements, or none.
 	write(ctx context.Context, statements ...statement) error
+	// probe runs a query that locks rows, and unlocks them at once.
+	probe(ctx context.Context, q query) error
 	close() error
 }
 

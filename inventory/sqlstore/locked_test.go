@@ -1,0 +1,64 @@
+package sqlstore_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/holdfast-go/holdfast/inventory"
+	"github.com/holdfast-go/holdfast/inventory/internal/storetest"
+	"github.com/holdfast-go/holdfast/memlock"
+)
+
+func TestARowLockedByAnotherProgramCostsTheOthersOneTimeout(t *testing.T) {
+	const carts = 12
+	storetest.Each(t, func(t *testing.T, url string) {
+		if strings.HasPrefix(url, "sqlite") {
+			t.Skip("SQLite locks only the whole database")
+		}
+		locker := memlock.New(nil)
+		defer locker.Close()
+		var failed atomic.Int64
+		engine, err := inventory.New(locker, storetest.Open(t, url), &inventory.Options{OnBatch: func(e inventory.BatchEvent) {
+			if e.Err != nil {
+				failed.Add(1)
+			}
+		}})
+		must(t, err)
+		defer engine.Close()
+		stock := inventory.Bulk{Changes: []inventory.Change{{SKU: "locked", OnHand: new(int64(1))}}}
+		for i := range 2 * carts {
+			stock.Changes = append(stock.Changes, inventory.Change{SKU: fmt.Sprint(i), OnHand: new(int64(1))})
+		}
+		_, err = engine.Apply(t.Context(), stock)
+		must(t, err)
+		buy := func(skus ...string) error {
+			cart := inventory.Cart{ID: strings.Join(skus, "+")}
+			for _, sku := range skus {
+				cart.Items = append(cart.Items, inventory.Item{SKU: sku, Quantity: 1})
+			}
+			_, _, err := engine.Place(t.Context(), cart)
+			return err
+		}
+
+		other, err := connect(t, url).BeginTx(t.Context(), nil)
+		must(t, err)
+		_, err = other.Exec("UPDATE holdfast_stock SET held = 1 WHERE sku = 'locked'")
+		must(t, err)
+		refusals := make(chan error, carts)
+		for i := range carts {
+			go func() { refusals <- buy(fmt.Sprint(i), "locked") }()
+			must(t, buy(fmt.Sprint(carts+i)))
+		}
+		for range carts {
+			if err := <-refusals; !errors.Is(err, inventory.ErrUnavailable) || !strings.Contains(err.Error(), `locked the row of product "locked"`) {
+				t.Errorf("a cart with the locked product got %v", err)
+			}
+		}
+		equal(t, failed.Load(), 1)
+		must(t, other.Rollback())
+		must(t, buy("0", "locked"))
+	})
+}
