@@ -13,7 +13,7 @@ import (
 const turnTime = 5 * time.Millisecond
 
 // turn is the life of one entry in the back end's queue: it waits, it holds while the lock passes
-// among the line's waiters, and it leaves. Only the line's goroutine calls the entry.
+// among the line's waiters, and it leaves. Only the line's goroutine calls the entry, until insist takes over.
 type turn struct {
 	line    *line
 	session *session

@@ -35,7 +35,7 @@ type entry struct {
 	// watcher outlives the wait that ended in a baton, because leaving uses up its watches for free.
 	watcher *zk.Watcher
 
-	waited  bool // for another node, at any time
+	waited  bool // on a watch for another node, at any time
 	tended  bool // pace has let it through
 	revoked bool // a revocation has been read
 	told    bool // Watch has reported it

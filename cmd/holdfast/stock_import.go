@@ -119,8 +119,12 @@ func (im *stockImport) run(cmd *cobra.Command, client *stockclient.Client, path 
 	}
 	report.Created, report.Updated = 0, 0
 	if written, err := im.pass(cmd, client, changes, false, report); err != nil {
-		return nil, fmt.Errorf("only part of %s was imported (at least %s of %s); the same command again finishes it:\n%w",
-			name, grouped(len(written)), plural(len(changes), "change", "changes"), err)
+		warning := ""
+		if !im.add {
+			warning = ", but also puts back whatever has been sold of the products already set"
+		}
+		return nil, fmt.Errorf("only part of %s was imported (at least %s of %s); the same command again finishes it%s:\n%w",
+			name, grouped(len(written)), plural(len(changes), "change", "changes"), warning, err)
 	}
 	return report, nil
 }

@@ -2,8 +2,8 @@
 // document, which describes every route.
 //
 // With no [Tokens] it answers only clients on the same machine. Errors are RFC 9457 problem
-// documents with a code. 503 means that the outcome is unknown, and that it is safe to send the
-// same request again.
+// documents with a code. 503 means that the outcome is unknown, and that the same request may
+// be sent again. It counts once, except that setting a count with no if_version sets it again.
 package httpapi
 
 import (
