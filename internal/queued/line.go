@@ -81,6 +81,7 @@ func (l *line) take(room int) (p part, used int) {
 	}
 	if l.freed != "" && len(l.head) > 1 {
 		// Those known to be next are woken by the same write. Any others are woken after it.
+		// A head of one row names nobody who is next.
 		l.wakeHolders(changed(l.head, changes))
 	}
 	return p, len(changes)
