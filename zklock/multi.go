@@ -44,7 +44,7 @@ func (s *sender) pack(requests []*request, missing map[string]bool) (multis []*m
 		if m == nil || !m.admits(r, size) {
 			m = &multi{}
 			if rest := len(requests) - i; multis == nil { // the first usually takes them all
-				m.ops, m.parts, m.dirs = make([]zk.Op, 0, rest), make([]part, 0, rest), make(map[string]bool, rest)
+				m.ops, m.parts, m.dirs = make([]zk.Op, 0, rest+len(missing)+len(p.made)), make([]part, 0, rest), make(map[string]bool, rest)
 			} else {
 				m.dirs = map[string]bool{}
 			}

@@ -16,6 +16,9 @@ const (
 	watchDelay = time.Second
 )
 
+// maxUpkeep bounds a session's watches and updates in flight, since each takes a goroutine.
+const maxUpkeep = 128
+
 // opSet is a set of kinds of op.
 type opSet uint8
 
@@ -141,6 +144,10 @@ func (e *entry) advance() {
 	for e.todo&only(kind) == 0 {
 		kind++
 	}
+	if isUpkeep(kind) && s.upkeep == maxUpkeep {
+		s.backlog = append(s.backlog, e)
+		return
+	}
 	e.todo, e.busy = e.todo&^only(kind), true
 	if r := e.usualWrite(kind); r != nil {
 		r.starter, e.inFlight = e, r
@@ -214,6 +221,9 @@ func (e *entry) start(kind driver.OpKind) {
 	if s.entries[e.handle] != e {
 		cancel() // it was abandoned while its write was in flight
 	}
+	if isUpkeep(kind) {
+		s.upkeep++
+	}
 	s.workers.Go(func() {
 		defer cancel()
 		var err error
@@ -236,8 +246,24 @@ func (e *entry) start(kind driver.OpKind) {
 		default:
 			e.report(driver.Failed, err)
 		}
-		e.resume(func() { e.finish(kind == driver.Leave, removed) })
+		e.resume(func() {
+			if isUpkeep(kind) {
+				s.endUpkeep()
+			}
+			e.finish(kind == driver.Leave, removed)
+		})
 	})
+}
+
+func isUpkeep(kind driver.OpKind) bool { return kind == driver.Update || kind == driver.Watch }
+
+// endUpkeep gives the place of a watch or update to the backlog. Some there may have left meanwhile.
+func (s *session) endUpkeep() {
+	for s.upkeep--; s.upkeep < maxUpkeep && len(s.backlog) > 0; {
+		next := s.backlog[0]
+		s.backlog[0], s.backlog = nil, s.backlog[1:]
+		next.advance()
+	}
 }
 
 // finish ends the op that was under way, and starts the next. After a leave, even a failed one, the

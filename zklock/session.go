@@ -37,6 +37,8 @@ type session struct {
 	entries  map[driver.EntryID]*entry
 	leaving  map[string]*entry // by path
 	prepared []*request        // for flush
+	upkeep   int               // watches and updates in flight
+	backlog  []*entry          // those that wait for room among them
 }
 
 func newSession(e *ensemble, client *zk.Session, notify func([]driver.Event)) *session {

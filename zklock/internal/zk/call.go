@@ -64,13 +64,16 @@ func (c *Call) finish(err error) {
 	close(c.done)
 }
 
-// explain adds to the cause of a connection's end what the call may have to do with it.
-func (c *Call) explain(cause error) error {
-	size := 0
+func (c *Call) size() (size int) {
 	for _, op := range c.ops {
 		size += op.Size()
 	}
-	if size > smallestBuffer && hungUp(cause) {
+	return size
+}
+
+// explain adds to the cause of a connection's end what the call may have to do with it.
+func (c *Call) explain(cause error) error {
+	if size := c.size(); size > smallestBuffer && hungUp(cause) {
 		return fmt.Errorf("%w; a request of %d KiB may be over the server's jute.maxbuffer", cause, size>>10)
 	}
 	return cause

@@ -2,6 +2,7 @@ package zk
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 )
 
@@ -164,7 +165,7 @@ func (op Op) appendTo(b []byte) []byte {
 
 // appendTo adds the call's request, with its length in front.
 func (c *Call) appendTo(b []byte) []byte {
-	start := len(b)
+	start, b := len(b), slices.Grow(b, c.size())
 	b = appendInt(appendInt(appendInt(b, 0), c.xid), int32(c.code))
 	if c.isMulti() {
 		for _, op := range c.ops {
