@@ -55,7 +55,7 @@ func (e *entry) join() {
 
 func (e *entry) sendJoin() {
 	q := e.queue
-	e.send(driver.Join, driver.Request{Name: q.name, Claim: q.claim, Note: e.note(), Try: q.try})
+	e.send(driver.Join, driver.Request{Name: q.name, Claim: q.claim, Note: e.note(), Try: q.try, Rare: q.rare})
 }
 
 // markWaiting notes that somebody is ahead. Such a name is in demand, so it is not kept afterwards.

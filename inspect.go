@@ -24,7 +24,7 @@ type Entry struct {
 	Held  bool  `json:"held"`
 	Token Token `json:"token,omitempty"`
 	// Kept marks a holder that has released the lock but keeps it, until somebody else waits: see
-	// [Keep]. The mark stays through holds of less than 50 ms.
+	// [Keep]. The mark stays through holds of less than 50 ms, or a second with [KeepWith].
 	Kept bool `json:"kept,omitempty"`
 	// Since is when the hold or the wait began. For the first 50 ms of a hold it, Label and the
 	// low part of Token may still be those of the wait.

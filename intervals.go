@@ -8,6 +8,9 @@ const (
 	// longHold is how long a lock is held before its entry is watched and its listing corrected.
 	// Shorter holds cost nothing extra.
 	longHold = 50 * time.Millisecond
+	// longDependentHold replaces longHold for a lock that is kept with another. Such locks come in
+	// hundreds, and one slow commit would have each watched, described, and then marked as kept again.
+	longDependentHold = time.Second
 	// listingLag is how long after a hand-over a listing is trusted to show the new holder.
 	listingLag = 4 * longHold
 	// answerTime is what a bounded wait adds for a first answer that is still on its way.

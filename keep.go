@@ -8,8 +8,9 @@ import (
 	"github.com/holdfast-go/holdfast/driver"
 )
 
-// maxKept bounds the entries that one Locker keeps.
-const maxKept = 4096
+// maxKept bounds the entries that one Locker keeps. That many take 15 MiB, and on etcd over half a
+// second to hand over.
+const maxKept = 10_240
 
 // keeping is what an entry needs in order to outlast its holder.
 type keeping struct {

@@ -2,6 +2,7 @@ package holdfast_test
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,11 +111,12 @@ func TestAKeptLockIsNotGrantedAfterItsSessionsDeadline(t *testing.T) {
 func TestTheLeastRecentlyUsedKeptLocksGoFirst(t *testing.T) {
 	script(t, func(b *bench) {
 		locker, _ := b.open()
-		for _, name := range numbered(4100) {
-			b.use(locker, name, keep)
-			b.use(locker, "0000", keep)
+		const limit = 10_240
+		for i := range limit + 4 {
+			b.use(locker, fmt.Sprintf("%05d", i), keep)
+			b.use(locker, "00000", keep)
 		}
-		if entries := b.listed(locker, ""); len(entries) != 4096 || entries[0].Name != "0000" || entries[1].Name != "0005" {
+		if entries := b.listed(locker, ""); len(entries) != limit || entries[0].Name != "00000" || entries[1].Name != "00005" {
 			b.Errorf("%d locks are kept, the first being %+v", len(entries), entries[:2])
 		}
 	})
@@ -185,6 +187,45 @@ func TestALockThatIsKeptWithAnotherAndAlwaysInUseGoesToWhoeverWaits(t *testing.T
 		}
 		b.is(other.Close(), nil)
 	})
+}
+
+func TestOneSlowHoldOfALockThatIsKeptWithAnotherNeedsNoServer(t *testing.T) {
+	script(t, func(b *bench) {
+		locker, tap := b.open()
+		withLeader := holdfast.KeepWith(b.acquire(locker, "lead"))
+		b.use(locker, "a", keep, withLeader)
+		time.Sleep(time.Second) // for the leader to be watched
+		before := tap.submits.Load()
+		lease := b.start(locker, "a", keep, withLeader).lease
+		time.Sleep(900 * time.Millisecond)
+		if b.release(lease); tap.submits.Load() != before {
+			b.Errorf("it made %d requests", tap.submits.Load()-before)
+		}
+		lease = b.start(locker, "a", keep, withLeader).lease
+		time.Sleep(1100 * time.Millisecond)
+		if entries := b.listed(locker, "a"); len(entries) != 1 || entries[0].Kept || entries[0].Token != lease.Token() {
+			b.Errorf("a long hold is listed as %+v", entries)
+		}
+	})
+}
+
+func TestALockThatIsKeptWithAnotherHearsOfAWaiterDuringAnyHold(t *testing.T) {
+	for _, earlierUses := range []int{0, 1} {
+		script(t, func(b *bench) {
+			locker, _ := b.open()
+			other, _ := b.open()
+			withLeader := holdfast.KeepWith(b.acquire(locker, "lead"))
+			for range earlierUses {
+				b.use(locker, "a", keep, withLeader)
+			}
+			lease := b.start(locker, "a", keep, withLeader).lease
+			waiter := b.start(other, "a")
+			time.Sleep(400 * time.Millisecond)
+			b.is(lease.Release(b.Context()), nil)
+			b.waiting(b.start(locker, "a", keep, withLeader))
+			b.release(waiter.lease)
+		})
+	}
 }
 
 func TestALockThatIsKeptWithAnotherStillGoesWhenItsTimeIsUp(t *testing.T) {

@@ -164,9 +164,14 @@ func (l *Locker) check(leases ...*Lease) error {
 // firstEnded is check for callers that have locker.mu.
 func firstEnded(leases []*Lease) error {
 	now := time.Now()
+	var checked *session // a set's locks mostly share one, and so its deadline
 	for _, lease := range leases {
-		if err := lease.check(now); err != nil {
-			return err
+		if s := lease.grant.entry.session; s != checked && lease.cause == nil {
+			s.checkDeadline(now)
+			checked = s
+		}
+		if lease.cause != nil {
+			return lease.cause
 		}
 	}
 	return nil

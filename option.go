@@ -53,6 +53,7 @@ func KeepUnseen(d time.Duration) Option { return func(c *call) { c.keepUnseen = 
 
 // KeepWith narrows [Keep] to as long as this process holds or keeps the lock of another lease of
 // the same Locker. Locks that only that one's holder takes thus pass to the next process with it.
+// Without Keep, it says that the names will not come again soon.
 func KeepWith(lease *Lease) Option { return func(c *call) { c.keepWith = lease } }
 
 // call is one acquisition, of one name or of a set.
@@ -122,6 +123,9 @@ func (c *call) problem() string {
 }
 
 func (c *call) try() bool { return c.bounded && c.wait == 0 }
+
+// rare reports whether the lock could have been kept with another, and was not thought worth it.
+func (c *call) rare() bool { return c.keepWith != nil && c.keep == 0 }
 
 // waits needs locker.mu.
 func (c *call) waits() bool { return c.unanswered > 0 && !c.mustRestart }

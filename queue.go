@@ -15,6 +15,7 @@ type localQueue struct {
 	claim   driver.Claim
 	try     bool // its entry is for one TryAcquire
 	strict  bool
+	rare    bool // see [driver.Request]
 	busy    bool // the lock is known to be another's, here or elsewhere
 	waiters list[waiter]
 	entry   *entry // nil once nobody holds, keeps or awaits the lock
@@ -51,7 +52,7 @@ func (l *Locker) enqueue(w *waiter) {
 		q.add(w)
 		q.entry.on(called)
 	default:
-		q = &localQueue{locker: l, name: w.name, claim: c.claim, try: c.try(), strict: c.strict && !c.try()}
+		q = &localQueue{locker: l, name: w.name, claim: c.claim, try: c.try(), strict: c.strict && !c.try(), rare: c.rare()}
 		if !q.try {
 			q.openToOthers()
 		}

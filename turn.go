@@ -58,7 +58,7 @@ func (e *entry) grantNext(now time.Time) {
 	e.enter(held)
 	e.holder = newGrant(e, w.call, now)
 	e.grants++
-	e.setTimer(now.Add(longHold))
+	e.setTimer(e.longAt())
 	w.answer(&e.holder.first, nil)
 	e.queue.markBusy()
 }
@@ -93,12 +93,22 @@ func (e *entry) revoke() {
 	e.holder.revoke()
 }
 
+// longAt returns when the hold counts as a long one. A lock that is to be kept cannot put that off
+// until it listens for waiters.
+func (e *entry) longAt() time.Time {
+	g := e.holder
+	if c := g.call; c.rare() || c.keepWith != nil && e.watch == driver.Keep {
+		return g.since.Add(longDependentHold)
+	}
+	return g.since.Add(longHold)
+}
+
 // watchHolder starts to look after a holder that has turned out to be a long one: it is to hear of
 // a revocation or a break, and listings are to show it.
 func (e *entry) watchHolder() {
 	g := e.holder
 	downgrading := e.downgrade != nil && !e.downgrade.ended
-	if at := g.since.Add(longHold); time.Now().Before(at) && !downgrading {
+	if at := e.longAt(); time.Now().Before(at) && !downgrading {
 		e.setTimer(at)
 		return
 	}

@@ -15,7 +15,7 @@
 //
 // A request may name more locks, such as those that an older program takes for each product. Only
 // the holder of the batch's lock takes them, as a set, and it keeps them until somebody else asks,
-// unless thousands go by that are not named again.
+// unless most are new, as in an import.
 // A request whose locks are busy waits for them, and delays no other.
 //
 // A lock binds only those who take it, and not a holder that is frozen. So let the function's writes

@@ -477,7 +477,7 @@ func TestLocksThatAreNotNamedAgainAreNotKept(t *testing.T) {
 	script(t, func(s *shop) {
 		b, observer := s.batcher(shout, nil), s.locker()
 		keptAfter := func(prefix string) int {
-			names := make([]string, 2100)
+			names := make([]string, 200)
 			for i := range names {
 				names[i] = fmt.Sprint(prefix, i)
 			}
@@ -488,7 +488,7 @@ func TestLocksThatAreNotNamedAgainAreNotKept(t *testing.T) {
 			s.is(err, nil)
 			return len(entries)
 		}
-		if got := []int{keptAfter("a/"), keptAfter("b/"), keptAfter("c/"), keptAfter("c/")}; !slices.Equal(got, []int{2100, 2100, 0, 2100}) {
+		if got := []int{keptAfter("a/"), keptAfter("b/"), keptAfter("c/"), keptAfter("c/")}; !slices.Equal(got, []int{200, 200, 0, 200}) {
 			s.Errorf("it kept %v", got)
 		}
 	})

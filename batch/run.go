@@ -26,7 +26,7 @@ func (b *Batcher[Request, Result]) loop() {
 		if size >= burstSize {
 			await.Burst(b.queue.readyCount)
 		}
-		size = b.serve(lease, append(options, holdfast.KeepWith(lease), holdfast.Label(b.opts.OthersLabel)))
+		size = b.serve(lease, append(options, holdfast.Label(b.opts.OthersLabel)))
 		b.release(lease, size)
 	}
 }
@@ -49,15 +49,20 @@ func (b *Batcher[Request, Result]) release(lease *holdfast.Lease, size int) {
 func (b *Batcher[Request, Result]) serve(lease *holdfast.Lease, options []holdfast.Option) int {
 	batch := b.queue.take(b.opts.MaxBatch, b.opts.MaxWeight)
 	held := []lock{lease}
-	keep := b.reuse.worthKeeping(batch.names)
-	if !keep {
+	outlook := b.reuse.judge(batch.names)
+	switch outlook {
+	case frequent:
+		options = append(options, holdfast.KeepWith(lease))
+	case occasional:
 		options = append(options, holdfast.Keep(0))
+	case rare:
+		options = append(options, holdfast.Keep(0), holdfast.KeepWith(lease)) // the back end then leaves nothing ready for them
 	}
 	b.unkept.releaseIfAny(batch.names)
 	free := b.takeFree(lease.Context(), batch, options)
 	b.unkept.release()
 	if free != nil {
-		if keep {
+		if outlook == frequent {
 			defer func() { _ = free.Release(context.Background()) }() // as for the batch's own lock
 		} else {
 			defer b.releaseLater(free)

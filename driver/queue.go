@@ -50,6 +50,8 @@ type Request struct {
 	// Try says that the entry will leave instead of waiting. A driver should look before it adds
 	// one, or each miss would stand in the way of the next try.
 	Try bool
+	// Rare says that the name is not expected again soon, so nothing need be left ready for it.
+	Rare bool
 }
 
 // Record is an entry as a listing shows it.

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	maxRecentRows = 16384
+	maxRecentRows = 10_240
 	// recentTime is how long a reading of the database's clock is counted on from, and how long
 	// batches are read first after a write has failed.
 	recentTime = time.Second

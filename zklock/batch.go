@@ -128,7 +128,7 @@ func listingsFor(requests []*request) (reads []zk.Op, index map[string]int) {
 }
 
 func (s *sender) succeeded(p part, created []zk.Result) {
-	p.created, p.request.parents = created, s.session.surplus(p.made)
+	p.created, p.request.parents = created, s.session.surplus(p.made, p.owner != nil && p.owner.request.Rare)
 	if p.knowsListing() {
 		_, name := splitPath(created[0].Path)
 		p.listings = []*listing{newListing(p.dir, zk.Result{Children: []string{name}})}

@@ -93,10 +93,11 @@ func (e *ensemble) parentMode(path string) zk.Mode {
 
 // surplus returns those of the new parents that their maker should remove itself. The server reaps
 // empty containers, and one that lingers saves work if its name comes again. But it reaps only
-// 10,000 a minute, so names that are each used once would pile up.
-func (e *ensemble) surplus(parents []string) []string {
+// 10,000 a minute, so names that are each used once would pile up. And among rare names, a few
+// that linger make every batch look for its parents first.
+func (e *ensemble) surplus(parents []string, rare bool) []string {
 	first := slices.IndexFunc(parents, func(path string) bool { return e.parentMode(path) == zk.Container })
-	if first < 0 || e.containerLimit.AllowN(time.Now(), len(parents)-first) {
+	if first < 0 || !rare && e.containerLimit.AllowN(time.Now(), len(parents)-first) {
 		return nil
 	}
 	return parents[first:]

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/holdfast-go/holdfast"
 	"github.com/holdfast-go/holdfast/driver"
+	"github.com/holdfast-go/holdfast/internal/faultnet"
 	"github.com/holdfast-go/holdfast/internal/servers"
 	"github.com/holdfast-go/holdfast/internal/testenv"
 )
@@ -123,4 +126,39 @@ func TestNamesUsedOnceDoNotPileUpOnTheServer(t *testing.T) {
 	using.Wait()
 	allowed := 100 + int(time.Since(began).Seconds()*containerRate) + 1
 	s.eventually("the surplus parents have gone", func() bool { return len(s.children("/once")) <= allowed })
+}
+
+func TestRareNamesLeaveNoParents(t *testing.T) {
+	t.Parallel()
+	never := servers.ZooKeeperOptions{JVM: []string{"-Dznode.container.checkIntervalMs=3600000"}}
+	s := siteOn(t, testenv.StartZooKeeper(t, never))
+	locker := s.open("session=1m")
+	withLeader := holdfast.KeepWith(s.hold(locker, "products/lead"))
+	s.must(s.hold(locker, "products/usual").Release(t.Context()))
+	s.must(s.hold(locker, "products/rare", withLeader).Release(t.Context()))
+	s.eventually("only the usual name's parent lingers", func() bool {
+		return slices.Equal(slices.Sorted(slices.Values(s.children("/products"))), []string{"lead", "usual"})
+	})
+}
+
+// It is not parallel, because it counts goroutines.
+func TestThousandsOfKeptLocksTakeFewGoroutinesAndAllHearOfWaiters(t *testing.T) {
+	s := newSite(t)
+	proxy := testenv.Proxy(t, s.server.Addr())
+	locker := s.openAt(proxy.Addr(), "session=1m")
+	names := make([]string, 2000)
+	for i := range names {
+		names[i] = fmt.Sprint("kept/", i)
+	}
+	group, err := locker.AcquireAll(t.Context(), names, holdfast.Keep(time.Hour))
+	s.must(err)
+	proxy.Hold(faultnet.Replies)
+	before := runtime.NumGoroutine()
+	s.must(group.Release(t.Context()))
+	if more := runtime.NumGoroutine() - before; more > 2*maxUpkeep {
+		t.Errorf("their watches take %d goroutines", more)
+	}
+	proxy.Heal()
+	_, err = s.open("session=1m").AcquireAll(t.Context(), names, holdfast.Wait(time.Minute))
+	s.must(err)
 }
