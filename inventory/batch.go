@@ -99,7 +99,12 @@ func (b *batch) earlier(key storage.ReceiptKey) (request string, ok bool) {
 
 // changes returns what the batch has to write, and whether there is anything.
 func (b *batch) changes() (storage.Changes, bool) {
-	c := storage.Changes{NewOrders: make([]storage.Order, 0, b.placed), Products: make([]storage.ProductChange, 0, len(b.snapshot.Products))}
+	c := storage.Changes{
+		NewOrders:   make([]storage.Order, 0, b.placed),
+		Products:    make([]storage.ProductChange, 0, len(b.snapshot.Products)),
+		NewProducts: make([]storage.ProductChange, 0, len(b.products)-len(b.snapshot.Products)),
+		Receipts:    make([]storage.Receipt, 0, len(b.issued)),
+	}
 	for _, id := range slices.Sorted(maps.Keys(b.orders)) {
 		if o := b.orders[id]; o.was.Revision == 0 {
 			c.NewOrders = append(c.NewOrders, o.Order)

@@ -27,3 +27,11 @@ func TestCommandsAndVerdictsSurviveEncoding(t *testing.T) {
 		t.Fatalf("%v\nsent %+v\ngob  %+v\nJSON %+v", err, sent, viaGob, viaJSON)
 	}
 }
+
+func TestASettingsReceiptKeepsItsStoredForm(t *testing.T) {
+	c := setCommand(Setting{SKU: "a", OnHand: new(int64(7)), SellFrom: new(time.UnixMicro(5))}).Changes[0]
+	const unsetTime = "false -62135596800000000\n"
+	if want := "true 7\nfalse 0\nfalse 0\nfalse 0\nfalse 0\n" + unsetTime + "true 5\n" + unsetTime; c.request() != digest([]byte(want)) {
+		t.Error("a replay would no longer match the receipts in a store")
+	}
+}

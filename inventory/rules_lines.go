@@ -93,9 +93,9 @@ func (b *batch) amend(c *command, o *orderRow) verdict {
 		now.SKU, now.Quantity = item.SKU, item.Quantity
 		if now.Quantity > was.Quantity {
 			now.RaisedAt = b.now
-			more := claim{Item: item, own: was.Quantity, counted: now.Quantity - now.Returned}
-			if p := b.products[item.SKU]; p != nil {
-				more.counted -= o.Counted(was, p.LimitSince)
+			more := claim{Item: item, product: b.products[item.SKU], own: was.Quantity, counted: now.Quantity - now.Returned}
+			if more.product != nil {
+				more.counted -= o.Counted(was, more.product.LimitSince)
 			}
 			claims = append(claims, more)
 		}

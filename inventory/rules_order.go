@@ -59,7 +59,8 @@ func (b *batch) confirm(c *command, o *orderRow) verdict {
 		paid := o.Order
 		paid.Status = storage.Confirmed
 		v := b.allows(o.Customer, convert(o.Lines, func(l storage.Line) claim {
-			return claim{Item: Item{SKU: l.SKU, Quantity: l.Quantity}, counted: paid.Counted(l, b.products[l.SKU].LimitSince)}
+			p := b.products[l.SKU]
+			return claim{Item: Item{SKU: l.SKU, Quantity: l.Quantity}, product: p, counted: paid.Counted(l, p.LimitSince)}
 		}))
 		if v.Refusal != nil {
 			v.Refusal = refuse(ErrExpired, "", "order %q expired, and now %v", o.ID, v.Refusal)

@@ -15,7 +15,7 @@ func (b *batch) place(c *command) verdict {
 	}
 	o := &orderRow{Order: storage.Order{ID: c.OrderID, Customer: c.Customer, HoldSeconds: c.HoldSeconds, CreatedAt: b.now}}
 	o.Lines = convert(c.Items, func(item Item) storage.Line { return storage.Line{SKU: item.SKU, Quantity: item.Quantity} })
-	claims := convert(c.Items, func(item Item) claim { return claim{Item: item, counted: item.Quantity} })
+	claims := convert(c.Items, func(item Item) claim { return claim{Item: item, product: b.products[item.SKU], counted: item.Quantity} })
 	if v := b.sell(o.Customer, claims); v.stops() {
 		return v
 	}
@@ -46,7 +46,8 @@ func (b *batch) replay(c *command, o *orderRow) verdict {
 // claim is an order's wish to have Quantity of a product, where it has own.
 type claim struct {
 	Item
-	own int64
+	product *product // nil if there is none
+	own     int64
 	// counted is what that would add to the customer's total, if the product has a limit.
 	counted int64
 }
@@ -54,26 +55,26 @@ type claim struct {
 // sell decides whether a customer may buy more. If so, the caller must go on to take the units.
 func (b *batch) sell(customer string, claims []claim) verdict {
 	for _, c := range claims {
-		if b.products[c.SKU] == nil {
+		if c.product == nil {
 			return verdict{Refusal: noProduct(ErrUnknownSKU, c.SKU)}
 		}
 	}
 	for _, c := range claims {
-		if p := b.products[c.SKU]; !p.SellUntil.IsZero() && !b.now.Before(p.SellUntil) {
+		if p := c.product; !p.SellUntil.IsZero() && !b.now.Before(p.SellUntil) {
 			return refused(ErrNotOnSale, p.SKU, "product %q was on sale until %s", p.SKU, p.SellUntil.Format(time.RFC3339))
 		} else if b.now.Before(p.SellFrom) {
 			return refused(ErrNotOnSale, p.SKU, "product %q goes on sale at %s", p.SKU, p.SellFrom.Format(time.RFC3339))
 		}
 	}
 	for _, c := range claims {
-		if customer == "" && b.products[c.SKU].LimitPerCustomer > 0 {
+		if customer == "" && c.product.LimitPerCustomer > 0 {
 			return refused(ErrCustomerRequired, c.SKU, "product %q has a limit for each customer, so the order needs a customer", c.SKU)
 		}
 	}
 	v := b.allows(customer, claims)
 	if !v.stops() {
 		for _, c := range claims {
-			b.products[c.SKU].startLimit(b.now)
+			c.product.startLimit(b.now)
 		}
 	}
 	return v
@@ -82,7 +83,7 @@ func (b *batch) sell(customer string, claims []claim) verdict {
 // allows decides whether the limits and the stock have room for the claims.
 func (b *batch) allows(customer string, claims []claim) verdict {
 	for _, c := range claims {
-		p := b.products[c.SKU]
+		p := c.product
 		if customer == "" || p.LimitPerCustomer == 0 || c.counted == 0 {
 			continue
 		}
@@ -98,7 +99,7 @@ func (b *batch) allows(customer string, claims []claim) verdict {
 	}
 	var v verdict
 	for _, c := range claims {
-		p := b.products[c.SKU]
+		p := c.product
 		available := p.OnHand - p.Held + c.own
 		if c.Quantity <= available {
 			continue

@@ -143,12 +143,15 @@ func (c *stockChange) request() string {
 	if c.Delta.Given {
 		return strconv.FormatInt(c.Delta.Value, 10)
 	}
-	var text []byte
+	text := make([]byte, 0, 256)
+	line := func(given bool, n int64) {
+		text = append(strconv.AppendInt(append(strconv.AppendBool(text, given), ' '), n, 10), '\n')
+	}
 	for _, n := range []optional[int64]{c.OnHand, c.Available, c.OnShelf, c.LimitPerCustomer, c.IfVersion} {
-		text = fmt.Appendln(text, n.Given, n.Value)
+		line(n.Given, n.Value)
 	}
 	for _, t := range []optional[time.Time]{c.LimitSince, c.SellFrom, c.SellUntil} {
-		text = fmt.Appendln(text, t.Given, t.Value.UnixMicro())
+		line(t.Given, t.Value.UnixMicro())
 	}
 	return digest(text)
 }

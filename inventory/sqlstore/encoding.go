@@ -29,7 +29,7 @@ type storedLine struct {
 }
 
 func encodeItems(o *storage.Order) string {
-	b, end := make([]byte, 0, 128), "]"
+	b, end := make([]byte, 0, 64*len(o.Lines)), "]"
 	if o.FirstItems != "" || len(o.Lines) == 0 {
 		b, end = append(appendString(append(b, `{"first":`...), o.FirstItems), `,"items":`...), "]}"
 	}

@@ -241,7 +241,7 @@ func (s *Store) Restore(ctx context.Context, sku string) error {
 		return err
 	}
 	w := writer{dialect: s.dialect}
-	insert(&w, "holdfast_stock", []storage.Product{product}, productRows)
+	insert(&w, "holdfast_stock", []storage.ProductChange{{Now: product}}, newProductRows)
 	if lost != "" {
 		insert(&w, "holdfast_ledger_index", []indexRow{{sku, product.Version, lost}}, indexRows)
 	}

@@ -109,8 +109,7 @@ func (w *writer) changeProducts(changes []storage.ProductChange, spans []string)
 		from := w.dialect.lookUp("r.sku, r.version, "+w.anchored("t.recent_spans", "r.spans"), "holdfast_stock", rows[:1])
 		w.add("INSERT INTO holdfast_ledger_index (sku, version, spans) "+from.sql, rows)
 	}
-	now := productRows(pluck(changes, func(c *storage.ProductChange) storage.Product { return c.Now }))
-	was := productRows(pluck(changes, func(c *storage.ProductChange) storage.Product { return c.Was }))
+	now, was := productRows(changes, productNow), productRows(changes, productWas)
 	// Most batches change no setting, and have none. Not to send them halves the statement's columns.
 	if slices.EqualFunc(now[firstSetting:], was[firstSetting:], func(a, b column) bool { return slices.Equal(a.numbers, b.numbers) }) {
 		now = now[:firstSetting]
@@ -128,7 +127,7 @@ func (w *writer) changeProducts(changes []storage.ProductChange, spans []string)
 // createProducts gives each product a row in the ledger's index at once, which shows that it
 // existed if somebody deletes it.
 func (w *writer) createProducts(changes []storage.ProductChange, spans []string) {
-	insert(w, "holdfast_stock", pluck(changes, func(c *storage.ProductChange) storage.Product { return c.Now }), productRows)
+	insert(w, "holdfast_stock", changes, newProductRows)
 	var rows []indexRow
 	for i, c := range changes {
 		if spans[i] != "" {
@@ -180,20 +179,27 @@ func holdRows(holds []hold) relation {
 
 const firstSetting = 5
 
-// productRows has the key, the counts, and from firstSetting on the settings.
-func productRows(products []storage.Product) relation {
-	type T = storage.Product
+func productWas(c *storage.ProductChange) *storage.Product { return &c.Was }
+func productNow(c *storage.ProductChange) *storage.Product { return &c.Now }
+
+func newProductRows(changes []storage.ProductChange) relation {
+	return productRows(changes, productNow)
+}
+
+// productRows has the key, the counts, and from firstSetting on the settings, of one side of the changes.
+func productRows(changes []storage.ProductChange, side func(*storage.ProductChange) *storage.Product) relation {
+	type T = storage.ProductChange
 	return relation{
-		text("sku", products, func(p *T) string { return p.SKU }),
-		number("on_hand", products, func(p *T) int64 { return p.OnHand }),
-		number("held", products, func(p *T) int64 { return p.Held }),
-		number("unshipped", products, func(p *T) int64 { return p.Unshipped }),
-		number("version", products, func(p *T) int64 { return p.Version }),
-		number("limit_per_customer", products, func(p *T) int64 { return p.LimitPerCustomer }),
-		number("limit_since", products, func(p *T) int64 { return toMicros(p.LimitSince) }),
-		number("limit_version", products, func(p *T) int64 { return p.LimitVersion }),
-		number("sell_from", products, func(p *T) int64 { return toMicros(p.SellFrom) }),
-		number("sell_until", products, func(p *T) int64 { return toMicros(p.SellUntil) }),
+		text("sku", changes, func(c *T) string { return side(c).SKU }),
+		number("on_hand", changes, func(c *T) int64 { return side(c).OnHand }),
+		number("held", changes, func(c *T) int64 { return side(c).Held }),
+		number("unshipped", changes, func(c *T) int64 { return side(c).Unshipped }),
+		number("version", changes, func(c *T) int64 { return side(c).Version }),
+		number("limit_per_customer", changes, func(c *T) int64 { return side(c).LimitPerCustomer }),
+		number("limit_since", changes, func(c *T) int64 { return toMicros(side(c).LimitSince) }),
+		number("limit_version", changes, func(c *T) int64 { return side(c).LimitVersion }),
+		number("sell_from", changes, func(c *T) int64 { return toMicros(side(c).SellFrom) }),
+		number("sell_until", changes, func(c *T) int64 { return toMicros(side(c).SellUntil) }),
 	}
 }
 
