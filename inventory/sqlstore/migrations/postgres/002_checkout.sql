@@ -8,8 +8,7 @@ ALTER TABLE holdfast_stock
     ADD limit_version bigint NOT NULL DEFAULT 0,
     ADD sell_from bigint NOT NULL DEFAULT 0,
     ADD sell_until bigint NOT NULL DEFAULT 0,
-    ADD recent_spans text NOT NULL DEFAULT '',
-    SET (fillfactor = 15); -- recent_spans can make a row three times as long, and it must still stay on its page
+    ADD recent_spans text NOT NULL DEFAULT '';
 ALTER TABLE holdfast_ledger RENAME TO holdfast_old_ledger;
 CREATE INDEX holdfast_orders_by_customer ON holdfast_orders (customer, id) WHERE customer <> '';
 
