@@ -191,6 +191,6 @@ func paceCollector() {
 	inUse := 1 + samples[0].Value.Uint64() + samples[1].Value.Uint64()
 	garbage := room - min(inUse/3, room/2)
 	// The pace may last into a cycle in which the heap has grown, so it has a ceiling.
-	debug.SetGCPercent(int(min(max(100*garbage/inUse, 25), 400)))
+	debug.SetGCPercent(int(min(max(100*garbage/inUse, 10), 400)))
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{}) // runs after the next collection
 }

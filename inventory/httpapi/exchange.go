@@ -76,7 +76,7 @@ func (x *exchange) readBody() error {
 			if !x.reserve(len(x.body)) {
 				return errBusy
 			}
-			x.body = slices.Grow(x.body, len(x.body))
+			x.body = append(make([]byte, 0, 2*len(x.body)), x.body...) // slices.Grow would take more than was reserved
 		}
 	}
 }

@@ -14,6 +14,8 @@ import (
 
 const (
 	maxConnections = 2048
+	// maxTurningAway bounds those that are being told 503. Any more wait to be accepted.
+	maxTurningAway = 1024
 	// grace is how long a client may keep the server waiting before its place can go to another.
 	grace = time.Second
 	// linger is how long a client that has been sent 503 gets to close its end.
@@ -41,7 +43,7 @@ type client struct {
 type clientKey struct{}
 
 func newGate(listener net.Listener, limit int, metrics *Metrics) *gate {
-	return &gate{Listener: listener, limit: limit, metrics: metrics, turningAway: make(chan struct{}, 2*limit), clients: make(map[net.Conn]*client)}
+	return &gate{Listener: listener, limit: limit, metrics: metrics, turningAway: make(chan struct{}, maxTurningAway), clients: make(map[net.Conn]*client)}
 }
 
 func (g *gate) Accept() (net.Conn, error) {

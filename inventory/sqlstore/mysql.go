@@ -97,8 +97,8 @@ func openMySQL(ctx context.Context, url string, log *slog.Logger) (database, err
 		return nil, err
 	}
 	db := sqlDB{
-		readers: newPool(repeatableRead{readers}, &mysqlDialect, maxConnections),
-		writers: newPool(writers, &mysqlDialect, 2), isConflict: isMySQLConflict,
+		readers: newPool(repeatableRead{readers}, &mysqlDialect, maxReaders),
+		writers: newPool(writers, &mysqlDialect, maxWriters), isConflict: isMySQLConflict,
 	}
 	db.writers.SetConnMaxIdleTime(time.Second)
 	return db, nil

@@ -55,7 +55,8 @@ const (
 
 // postgres sends each read and each write as one round trip.
 type postgres struct {
-	pool *pgxpool.Pool
+	// pgx leaves with a connection the buffers of its last large statement, so few connections write.
+	readers, writers *pgxpool.Pool
 	// schema holds the tables. It is quoted.
 	schema string
 }
@@ -66,7 +67,7 @@ func openPostgres(ctx context.Context, url string, log *slog.Logger) (database, 
 		return nil, err
 	}
 	config, conn := settings.Pool, settings.Pool.ConnConfig
-	config.MaxConns, conn.ConnectTimeout = maxConnections, cmp.Or(conn.ConnectTimeout, connectTimeout)
+	config.MaxConns, conn.ConnectTimeout = maxReaders, cmp.Or(conn.ConnectTimeout, connectTimeout)
 	found, err := setUpPostgres(ctx, conn.Copy(), log)
 	if err != nil {
 		return nil, pgurl.Explain(err)
@@ -75,8 +76,11 @@ func openPostgres(ctx context.Context, url string, log *slog.Logger) (database, 
 	if found.pooled && conn.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
 		conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	}
-	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
-	return postgres{pool, found.schema}, err
+	writing := config.Copy()
+	writing.MaxConns = maxWriters
+	readers, readersErr := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	writers, writersErr := pgxpool.NewWithConfig(context.WithoutCancel(ctx), writing)
+	return postgres{readers, writers, found.schema}, cmp.Or(readersErr, writersErr)
 }
 
 // qualified names the schema of each table and function, so that no later change to what
@@ -109,7 +113,7 @@ func (p postgres) query(ctx context.Context, begin string, queries ...query) err
 		})
 	}
 	pipeline.Queue("COMMIT")
-	return p.pool.SendBatch(ctx, &pipeline).Close()
+	return p.readers.SendBatch(ctx, &pipeline).Close()
 }
 
 // write makes one statement of them all, which commits by itself. The server locks no row until it
@@ -134,7 +138,7 @@ func (p postgres) write(ctx context.Context, statements ...statement) error {
 	var pipeline pgx.Batch
 	pipeline.Queue(writeSettings)
 	pipeline.Queue(p.qualified(text), text.args...)
-	err := p.pool.SendBatch(ctx, &pipeline).Close()
+	err := p.writers.SendBatch(ctx, &pipeline).Close()
 	switch failure, answered := errors.AsType[*pgconn.PgError](err); {
 	case answered && slices.Contains(postgresConflicts, failure.Code):
 		return fmt.Errorf("%w: %w", storage.ErrConflict, err)
@@ -150,13 +154,17 @@ const readOnlyTransaction = "25006"
 var postgresConflicts = []string{"23505", "23514", "40001", "40P01", "55P03"}
 
 func (p postgres) exec(ctx context.Context, sql string) error {
-	_, err := p.pool.Exec(ctx, p.qualified(postgresDialect.render(sqlOf(sql))))
+	_, err := p.writers.Exec(ctx, p.qualified(postgresDialect.render(sqlOf(sql))))
 	return err
 }
 
-func (p postgres) reconnect() { p.pool.Reset() }
+func (p postgres) reconnect() {
+	p.readers.Reset()
+	p.writers.Reset()
+}
 
 func (p postgres) close() error {
-	p.pool.Close()
+	p.readers.Close()
+	p.writers.Close()
 	return nil
 }

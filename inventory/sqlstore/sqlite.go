@@ -68,7 +68,7 @@ func openSQLite(ctx context.Context, rawURL string, log *slog.Logger) (database,
 	if err != nil {
 		return nil, err
 	}
-	db := sqlDB{readers: newPool(readers, &sqliteDialect, maxConnections), writers: newPool(writers, &sqliteDialect, 1), isConflict: isSQLiteConflict}
+	db := sqlDB{readers: newPool(readers, &sqliteDialect, maxReaders), writers: newPool(writers, &sqliteDialect, 1), isConflict: isSQLiteConflict}
 	if err := migrate(ctx, db.writers.DB, goose.DialectSQLite3, "sqlite", log); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.close())
 	}

@@ -19,8 +19,8 @@ import (
 const (
 	// connectTimeout makes a wrong address a prompt error.
 	connectTimeout = 5 * time.Second
-	// maxConnections covers all that an engine does at once.
-	maxConnections = 12
+	// maxReaders covers all that an engine reads at once, and maxWriters a batch and one other write.
+	maxReaders, maxWriters = 12, 2
 )
 
 // Options configure a [Store]. The zero value is the default.

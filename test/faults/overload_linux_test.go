@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/holdfast-go/holdfast/internal/await"
 	"github.com/holdfast-go/holdfast/inventory"
 )
 
@@ -24,22 +26,49 @@ func TestOverload(t *testing.T) {
 	r, locks := newRound(t, *seed), loneZooKeeper(t)
 	server := r.startServers(serve(t), postgres(t), locks)[0]
 	server.stock(t, "hot", "other")
+	defer sellWidely(t, server)()
 	t.Run("ten thousand buyers", func(t *testing.T) { stampede(t, server, lockFromOutside(t, locks, "hot")) })
 	t.Run("slow and idle clients", func(t *testing.T) { loiter(t, server) })
 	t.Run("a crowd for the largest orders", func(t *testing.T) { crowdLargeOrders(t, server) })
 	r.judge(server.running())
 }
 
-// crowdLargeOrders sends many small requests at once, each of which names an order of the largest size.
-func crowdLargeOrders(t *testing.T, server *stockServer) {
-	const orders, callers = 400, 1000
-	var skus []string
+// sellWidely has the server keep as many locks as it will, until stop is called.
+func sellWidely(t *testing.T, server *stockServer) (stop func()) {
+	var carts [10][]string
+	for i := range carts {
+		carts[i] = stockLargestCart(t, server, fmt.Sprint("wide-", i, "-%06d"))
+		server.insist(t, cart(fmt.Sprint("wide-", i), carts[i]...))
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var selling sync.WaitGroup
+	selling.Go(func() {
+		for i := 0; await.Sleep(ctx, 250*time.Millisecond) == nil; i++ {
+			// An overloaded server turns some away.
+			_, _ = call(ctx, server.Addr(), http.MethodPost, "/v1/orders", cart(fmt.Sprint("again-", i), carts[i%len(carts)]...), nil)
+		}
+	})
+	return func() {
+		cancel()
+		selling.Wait()
+	}
+}
+
+// stockLargestCart creates as many products as an order may have.
+func stockLargestCart(t *testing.T, server *stockServer, skuFormat string) (skus []string) {
 	var changes []object
 	for i := range inventory.MaxItems {
-		skus = append(skus, fmt.Sprintf("part-%036d", i))
+		skus = append(skus, fmt.Sprintf(skuFormat, i))
 		changes = append(changes, object{"sku": skus[i], "on_hand": plenty})
 	}
 	must(t, succeed(t.Context(), server.Addr(), http.MethodPost, "/v1/stock", object{"changes": changes}, nil))
+	return skus
+}
+
+// crowdLargeOrders sends many small requests at once, each of which names an order of the largest size.
+func crowdLargeOrders(t *testing.T, server *stockServer) {
+	const orders, callers = 400, 1000
+	skus := stockLargestCart(t, server, "part-%036d")
 	for i := range orders {
 		server.insist(t, cart(fmt.Sprint("large-", i), skus...))
 	}
