@@ -19,16 +19,29 @@ import (
 // A chore prepares a job of the given size on a stocked shop. It returns the part to time.
 type chore func(ctx context.Context, s setup, shop *shop, size int) (timed func() error, err error)
 
+// job is a chore on one kind of shop.
+type job struct {
+	name, about string
+	chore       chore
+	open        opener
+	load        load
+	size        int
+	limit       time.Duration
+}
+
+func importing(name, about string, open opener) job {
+	return job{name, about, importFile, open, load{}, 1_000_000, 30 * time.Second}
+}
+
 func chores(r *rig.Rig, binary builder) (arranged []trial.Workload) {
-	for _, c := range []struct {
-		name, about string
-		chore       chore
-		load        load
-		size        int
-		limit       time.Duration
-	}{
-		{"import", "`stock import` of a million new products", importFile, load{}, 1_000_000, 30 * time.Second},
-		{"expiry", "50,000 holds of 1,000 products, all overdue at once", expireHolds, load{products: 1000, hold: true}, 50_000, 3 * time.Second},
+	for _, c := range []job{
+		importing("import", "`stock import` of a million new products", holdfastOnPostgres),
+		importing("import-etcd", "the same, with locks on etcd", lockedBy(r.Etcd)),
+		importing("import-redis", "on Redis", lockedBy(r.Redis)),
+		importing("import-postgres", "on PostgreSQL", lockedInDatabase(r.Postgres)),
+		importing("import-mariadb", "on MariaDB", lockedInDatabase(r.MariaDB)),
+		importing("import-embedded", "on files, with stock in SQLite", holdfastEmbedded),
+		{"expiry", "50,000 holds of 1,000 products, all overdue at once", expireHolds, holdfastOnPostgres, load{products: 1000, hold: true}, 50_000, 3 * time.Second},
 	} {
 		c.load.lockName = unfurnished
 		open := func(ctx context.Context, cleanup *trial.Cleanup) (trial.Run, error) {
@@ -37,7 +50,7 @@ func chores(r *rig.Rig, binary builder) (arranged []trial.Workload) {
 				return nil, err
 			}
 			s := setup{load: c.load.complete(), Cleanup: cleanup, rig: r, zooKeeper: addrs[0], binary: binary}
-			shop, err := holdfastOnPostgres(ctx, s)
+			shop, err := c.open(ctx, s)
 			if err != nil {
 				return nil, err
 			}

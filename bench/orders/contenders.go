@@ -41,12 +41,44 @@ const (
 )
 
 func holdfastOnPostgres(ctx context.Context, s setup) (*shop, error) {
+	return holdfastWithLocks(ctx, s, "zk://"+s.zooKeeper)
+}
+
+// lockedBy is holdfastOnPostgres with another back end for its locks.
+func lockedBy[S interface{ URL() string }](start func() (S, error)) opener {
+	return func(ctx context.Context, s setup) (*shop, error) {
+		server, err := start()
+		if err != nil {
+			return nil, err
+		}
+		return holdfastWithLocks(ctx, s, server.URL())
+	}
+}
+
+// lockedInDatabase is lockedBy for a server that needs a new database for the locks.
+func lockedInDatabase[S interface {
+	NewDatabase(context.Context) (string, error)
+}](start func() (S, error)) opener {
+	return func(ctx context.Context, s setup) (*shop, error) {
+		server, err := start()
+		if err != nil {
+			return nil, err
+		}
+		url, err := server.NewDatabase(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return holdfastWithLocks(ctx, s, url)
+	}
+}
+
+func holdfastWithLocks(ctx context.Context, s setup, locks string) (*shop, error) {
 	url, db, err := s.newDatabase(ctx)
 	if err != nil {
 		return nil, err
 	}
 	shop := &shop{db: db, count: countBy(db, countHoldfast)}
-	if err := s.serve(ctx, shop, s.servers, "--store", url, "--locks", "zk://"+s.zooKeeper, "--lock-name", s.lockName); err != nil {
+	if err := s.serve(ctx, shop, s.servers, "--store", url, "--locks", locks, "--lock-name", s.lockName); err != nil {
 		return nil, err
 	}
 	return shop, s.fill(ctx, shop, db)

@@ -4,6 +4,7 @@ package orders
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -15,9 +16,11 @@ import (
 
 const (
 	// plenty is a stock that never runs out.
-	plenty      = 1_000_000_000
-	lockParent  = "/products"
-	memoryLimit = 150 << 20
+	plenty     = 1_000_000_000
+	lockParent = "/products"
+	// yardstickParent is for a second Holdfast in one workload, which would else meet the first one's kept locks.
+	yardstickParent = "/yardstick"
+	memoryLimit     = 150 << 20
 )
 
 // load is what the buyers do. What is zero gets its usual value.
@@ -93,6 +96,8 @@ var workloads = []workload{
 	{"skewed", "1,000 products, Zipf 1.1", load{products: 1000, skewed: true}, []entrant{ours, update.by(2), redisScript}},
 	{"wide", "1,000 products, evenly", load{products: 1000}, []entrant{ours, lockPerOrder.by(3), update.by(2), redisScript}},
 	{"catalogue", "100,000 products, evenly", load{products: 100_000, lockName: unfurnished}, []entrant{ours, update.by(1)}},
+	{"long-tail", "100,000 products, Zipf 1.1", load{products: 100_000, skewed: true, lockName: unfurnished}, []entrant{ours, update}},
+	{"quiet", "the same, with 12 connections", load{connections: 12, products: 100_000, skewed: true, lockName: unfurnished}, []entrant{ours, update}},
 	{"lone", "one connection, one server", load{connections: 1, servers: 1}, []entrant{ours, update.by(0.6), redisScript}},
 	{"embedded", "hot, with Holdfast as one process on SQLite", load{}, []entrant{embedded, update.by(6)}},
 	{"odd", "61 connections, 2 servers, 37 products", load{connections: 61, servers: 2, products: 37}, []entrant{ours, update.by(1.5)}},
@@ -141,7 +146,8 @@ func arrange(r *rig.Rig, binary builder, workloads []workload) (arranged []trial
 			if w.load.lockName == unfurnished {
 				return addrs[0], nil
 			}
-			return addrs[0], rig.Furnish(addrs[0], lockParent, w.load.complete().skus)
+			skus := w.load.complete().skus
+			return addrs[0], errors.Join(rig.Furnish(addrs[0], lockParent, skus), rig.Furnish(addrs[0], yardstickParent, skus))
 		})
 		workload := trial.Workload{Name: w.name, About: w.about, Memory: memoryLimit}
 		for _, e := range w.entrants {
@@ -151,6 +157,9 @@ func arrange(r *rig.Rig, binary builder, workloads []workload) (arranged []trial
 					return nil, err
 				}
 				l := cmp.Or(e.instead, &w.load).complete()
+				if e.instead != nil {
+					l.lockName = yardstickParent + "/{sku}"
+				}
 				shop, err := e.open(ctx, setup{load: l, Cleanup: cleanup, rig: r, zooKeeper: addr, binary: binary})
 				return (&sale{load: l, shop: shop, zooKeeper: addr}).run, err
 			}
