@@ -24,10 +24,10 @@ func FleetSuites(r *rig.Rig, binary func(context.Context) (string, error)) (suit
 		server      server
 	}{
 		{"zookeeper", "ZooKeeper", zooKeeper(r.ZooKeeper)},
-		{"etcd", "etcd", single(r.Etcd)},
-		{"redis", "Redis, with appendfsync always", single(r.Redis)},
-		{"postgres", "PostgreSQL", database(r.Postgres)},
-		{"mysql", "MariaDB", database(r.MariaDB)},
+		{"etcd", "etcd", single(rig.Server(r.Etcd))},
+		{"redis", "Redis, with appendfsync always", single(rig.Server(r.Redis))},
+		{"postgres", "PostgreSQL", single(rig.Database(r.Postgres))},
+		{"mysql", "MariaDB", single(rig.Database(r.MariaDB))},
 	} {
 		suite := trial.Suite{Name: "fleet-" + s.name, Title: "Once and Partitions on " + s.title}
 		add := func(name, about string, peers ...peer) {

@@ -82,13 +82,13 @@ func Suites(r *rig.Rig, resize Shape) []trial.Suite {
 			append(zooKeeperPeers(targets{"hot": 300, "small": 100, "wide": 3.7, "relay": 1.3, "lone": 1}), bare)},
 		{"ensemble", "Locks on three ZooKeeper servers", zooKeeper(r.Ensemble), nil, zooKeeperPeers(nil)},
 		{"delay", "Locks on ZooKeeper, with 1 ms of delay each way", zooKeeper(r.Distant), nil, zooKeeperPeers(nil)},
-		{"etcd", "Locks on etcd", single(r.Etcd), nil,
+		{"etcd", "Locks on etcd", single(rig.Server(r.Etcd)), nil,
 			[]peer{{name: "concurrency.Mutex", open: inGo(parent, dialEtcd), targets: targets{"hot": 300, "wide": 2}}}},
-		{"redis", "Locks on Redis, with appendfsync always", single(r.Redis), nil, redsync(targets{"hot": 150, "wide": 2.5})},
-		{"redis-volatile", "Locks on Redis, with nothing on disk", single(r.VolatileRedis), nil, redsync(targets{"lone": 0.7, "relay": 0.5})},
-		{"postgres", "Locks on PostgreSQL", database(r.Postgres), nil,
+		{"redis", "Locks on Redis, with appendfsync always", single(rig.Server(r.Redis)), nil, redsync(targets{"hot": 150, "wide": 2.5})},
+		{"redis-volatile", "Locks on Redis, with nothing on disk", single(rig.Server(r.VolatileRedis)), nil, redsync(targets{"lone": 0.7, "relay": 0.5})},
+		{"postgres", "Locks on PostgreSQL", single(rig.Database(r.Postgres)), nil,
 			[]peer{{name: "advisory", open: inGo(parent, dialAdvisory), targets: targets{"hot": 20}}}},
-		{"mysql", "Locks on MariaDB", database(r.MariaDB), nil,
+		{"mysql", "Locks on MariaDB", single(rig.Database(r.MariaDB)), nil,
 			[]peer{{name: "GET_LOCK", open: inGo(parent, dialGetLock), targets: targets{"hot": 20}}}},
 	} {
 		suite := trial.Suite{Name: s.name, Title: s.title}
@@ -150,25 +150,9 @@ func zooKeeper(start func() ([]string, error)) server {
 	}
 }
 
-func single[S interface{ URL() string }](start func() (S, error)) server {
-	return func(context.Context, Shape) ([]string, error) {
-		server, err := start()
-		if err != nil {
-			return nil, err
-		}
-		return []string{server.URL()}, nil
-	}
-}
-
-func database[S interface {
-	NewDatabase(context.Context) (string, error)
-}](start func() (S, error)) server {
+func single(locate rig.Locator) server {
 	return func(ctx context.Context, _ Shape) ([]string, error) {
-		server, err := start()
-		if err != nil {
-			return nil, err
-		}
-		url, err := server.NewDatabase(ctx)
+		url, err := locate(ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -51,8 +51,8 @@ func Figures(r *rig.Rig, scale int) []trial.Figure {
 		server server
 		names  int
 	}{
-		{inMemory, local, 100_000}, {"zookeeper", zooKeeper(r.ZooKeeper), 3000}, {"etcd", single(r.Etcd), 2000},
-		{"redis", single(r.VolatileRedis), 3000}, {"postgres", database(r.Postgres), 2000}, {"mysql", database(r.MariaDB), 2000},
+		{inMemory, local, 100_000}, {"zookeeper", zooKeeper(r.ZooKeeper), 3000}, {"etcd", single(rig.Server(r.Etcd)), 2000},
+		{"redis", single(rig.Server(r.VolatileRedis)), 3000}, {"postgres", single(rig.Database(r.Postgres)), 2000}, {"mysql", single(rig.Database(r.MariaDB)), 2000},
 	} {
 		add(trial.Figure{Name: "idle", About: "heap and stacks of each idle Locker", Size: 2, Limit: 256 << 10}, b.name, b.server, idleLockers)
 		add(trial.Figure{Name: "names", About: "heap kept after names used once", Size: b.names, Limit: 256 << 10}, b.name, b.server, namesUsedOnce)

@@ -36,10 +36,10 @@ func importing(name, about string, open opener) job {
 func chores(r *rig.Rig, binary builder) (arranged []trial.Workload) {
 	for _, c := range []job{
 		importing("import", "`stock import` of a million new products", holdfastOnPostgres),
-		importing("import-etcd", "the same, with locks on etcd", lockedBy(r.Etcd)),
-		importing("import-redis", "on Redis", lockedBy(r.Redis)),
-		importing("import-postgres", "on PostgreSQL", lockedInDatabase(r.Postgres)),
-		importing("import-mariadb", "on MariaDB", lockedInDatabase(r.MariaDB)),
+		importing("import-etcd", "the same, with locks on etcd", lockedBy(rig.Server(r.Etcd))),
+		importing("import-redis", "on Redis", lockedBy(rig.Server(r.Redis))),
+		importing("import-postgres", "on PostgreSQL", lockedBy(rig.Database(r.Postgres))),
+		importing("import-mariadb", "on MariaDB", lockedBy(rig.Database(r.MariaDB))),
 		importing("import-embedded", "on files, with stock in SQLite", holdfastEmbedded),
 		{"expiry", "50,000 holds of 1,000 products, all overdue at once", expireHolds, holdfastOnPostgres, load{products: 1000, hold: true}, 50_000, 3 * time.Second},
 	} {

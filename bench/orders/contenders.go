@@ -45,26 +45,9 @@ func holdfastOnPostgres(ctx context.Context, s setup) (*shop, error) {
 }
 
 // lockedBy is holdfastOnPostgres with another back end for its locks.
-func lockedBy[S interface{ URL() string }](start func() (S, error)) opener {
+func lockedBy(locate rig.Locator) opener {
 	return func(ctx context.Context, s setup) (*shop, error) {
-		server, err := start()
-		if err != nil {
-			return nil, err
-		}
-		return holdfastWithLocks(ctx, s, server.URL())
-	}
-}
-
-// lockedInDatabase is lockedBy for a server that needs a new database for the locks.
-func lockedInDatabase[S interface {
-	NewDatabase(context.Context) (string, error)
-}](start func() (S, error)) opener {
-	return func(ctx context.Context, s setup) (*shop, error) {
-		server, err := start()
-		if err != nil {
-			return nil, err
-		}
-		url, err := server.NewDatabase(ctx)
+		url, err := locate(ctx)
 		if err != nil {
 			return nil, err
 		}
